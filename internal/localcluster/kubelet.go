@@ -65,7 +65,7 @@ func startKubelet(ctx context.Context, client dynamic.Interface) (*Kubelet, erro
 
 	k := &Kubelet{
 		pods:  client.Resource(corev1.SchemeGroupVersion.WithResource("pods")),
-		queue: workqueue.TypedNewDelayingQueue[string](),
+		queue: workqueue.NewTypedDelayingQueue[string](),
 	}
 	enqueue := func(pod any) { k.queue.Add(cache.MetaObjectToName(pod.(metav1.Object)).String()) }
 	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
@@ -144,11 +144,11 @@ func (k *Kubelet) sync(ctx context.Context, key string) error {
 
 // summary leaves out the timestamps, which differ each time.
 func summary(status corev1.PodStatus) string {
-	text := string(status.Phase)
+	parts := []any{status.Phase}
 	for _, container := range status.ContainerStatuses {
-		text += fmt.Sprint(" ", container.Image, " ", container.Ready)
+		parts = append(parts, container.Image, container.Ready)
 	}
-	return text
+	return fmt.Sprintln(parts...)
 }
 
 func (k *Kubelet) statusOf(pod *corev1.Pod) corev1.PodStatus {

@@ -64,6 +64,15 @@ func (rs Requests) Named(name string) Requests {
 	return rs.Where(func(r Request) bool { return r.Name == name })
 }
 
+// Bodies returns all that the requests sent, a line each.
+func (rs Requests) Bodies() string {
+	var lines strings.Builder
+	for _, r := range rs {
+		fmt.Fprintln(&lines, r.Body)
+	}
+	return lines.String()
+}
+
 func (rs Requests) String() string {
 	var lines strings.Builder
 	for _, r := range rs {
