@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -154,6 +155,27 @@ func (o *operator) expectLog(parts ...string) {
 // writes returns the operator's writes so far.
 func (o *operator) writes() localcluster.Requests {
 	return o.proxy.Requests().Writes()
+}
+
+// failWhere gives the fault to each matching request, until heal is called.
+func (o *operator) failWhere(fault localcluster.Fault, matches func(localcluster.Request) bool) (heal func()) {
+	return o.proxy.Inject(func(r localcluster.Request) localcluster.Fault {
+		if matches(r) {
+			return fault
+		}
+		return localcluster.Pass
+	})
+}
+
+// awaitRequest waits until the operator has sent a matching request, now or earlier.
+func (o *operator) awaitRequest(matches func(localcluster.Request) bool) {
+	o.env.t.Helper()
+	o.env.eventually(func() error {
+		if sent := o.proxy.Requests(); !slices.ContainsFunc(sent, matches) {
+			return fmt.Errorf("no such request among:\n%s", sent)
+		}
+		return nil
+	})
 }
 
 // during returns the operator's requests from the start of action until it has settled.

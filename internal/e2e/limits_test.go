@@ -1,0 +1,95 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+func TestSizesFromAParentStopOnlyThatParent(t *testing.T) {
+	e := newEnv(t)
+	// Without a limit, each would take several gigabytes.
+	greedy := map[string]struct {
+		expression string
+		n          int
+	}{
+		"repeat":    {`"xxxx" * .spec.n`, 500_000_000},
+		"range":     {`[range(.spec.n)]`, 200_000_000},
+		"index":     {`.spec.n as $n | [] | .[$n] = 1`, 200_000_000},
+		"doubling":  {`reduce range(.spec.n) as $i ("x"; . + .)`, 32},
+		"recursion": {`def deeper: if . == 0 then 0 else 1 + (. - 1 | deeper) end; .spec.n | deeper`, 50_000_000},
+	}
+	spec := "status: {}\nchildren:"
+	for name, c := range greedy {
+		spec += fmt.Sprintf(`
+			  - {id: %s, apiVersion: v1, kind: ConfigMap, when: .metadata.name == %[1]q, template: {data: {size: '${%s | length | tostring}'}}}`,
+			name, c.expression)
+		e.parent(name, `{n: 3}`)
+	}
+	e.rule(spec)
+	e.start()
+	for name := range greedy {
+		e.expectReady("App/" + name)
+	}
+
+	for name, c := range greedy {
+		kept := e.keep("ConfigMap/" + name)
+		e.parent(name, fmt.Sprintf(`{n: %d}`, c.n))
+		e.expectReason("App/"+name, "RenderFailed", "limit")
+		kept()
+		e.parent(name, `{n: 4}`)
+		e.expectReady("App/" + name)
+	}
+
+	process := e.process
+	e.stop()
+	peak := process.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
+	if runtime.GOOS != "darwin" {
+		peak *= 1024
+	}
+	t.Logf("peak memory: %d MiB", peak>>20)
+	if peak > 2<<30 {
+		t.Error("the operator needed more than 2 GiB")
+	}
+}
+
+func TestTooManyChildrenAreRefusedBeforeAnyIsMade(t *testing.T) {
+	e := newEnv(t)
+	e.rule(itemsRule)
+	e.editRule(".spec.items[]?", "range(.spec.n)")
+	e.parent("many", `{n: 500000}`)
+	e.parent("few", `{n: 2}`)
+	e.start()
+	e.expectReady("App/few")
+	e.expectReason("App/many", "RenderFailed", "children")
+	e.absent("ConfigMap/many-0")
+}
+
+func TestOversizedRuleFilesStopOnlyThemselves(t *testing.T) {
+	e := newEnv(t)
+	aliases := "let:\n  a0: &a0 [x, x]"
+	for i := 1; i < 40; i++ {
+		aliases += fmt.Sprintf("\n  a%d: &a%[1]d [*a%d, *a%[2]d]", i, i-1)
+	}
+	files := map[string]string{
+		"large":   "let: {text: " + strings.Repeat("x", 17<<20) + "}",
+		"nested":  "let: {deep: " + strings.Repeat("[", 1000) + strings.Repeat("]", 1000) + "}",
+		"aliased": aliases,
+	}
+	e.ensureApp()
+	for name, spec := range files {
+		// Written as it is, since expanding placeholders in so much text is slow.
+		text := e.ruleText("$RULE-"+name, "") + strings.ReplaceAll("\n"+spec, "\n", "\n  ")
+		e.must(os.WriteFile(e.path("rules/"+name+".yaml"), []byte(text), 0o600))
+	}
+	e.rule(configRule)
+	e.parent("a", `{text: hello}`)
+	e.start()
+	e.expectReady("App/a")
+	e.expectLog("large.yaml", "MiB")
+	e.expectLog("nested.yaml", "deep")
+	e.expectLog("aliased.yaml", "aliases")
+}
