@@ -1,0 +1,236 @@
+package object
+
+import (
+	"hash/maphash"
+	"strings"
+	"sync/atomic"
+	"unique"
+
+	"github.com/tidwall/gjson"
+)
+
+// Object is one version of a Kubernetes object. It keeps the JSON text and decodes on demand,
+// since decoded trees take about eight times the memory. It is safe to share.
+type Object struct {
+	Ref
+	APIVersion      string
+	UID             string
+	ResourceVersion string
+	Generation      int
+	Deleting        bool
+	// Claims are the stamps on the object whose seals hold.
+	Claims []*Claim
+	// SentStatus is the hash of a status that we sent and that the server turned into this object's.
+	// It ends the loop that a status would cause which the server stores differently.
+	SentStatus atomic.Pointer[string]
+
+	json     string // without managedFields
+	metadata string // a part of json
+	managed  []fieldSet
+	content  uint64 // a digest of all but metadata and status
+}
+
+// fieldSet is a managedFields entry of one of our own field managers.
+type fieldSet struct {
+	manager string
+	status  bool
+	fields  string
+}
+
+var contentSeed = maphash.MakeSeed()
+
+// Parse reads an object from valid JSON, and keeps no reference to the text. The type is given
+// because the items of a list, and answers that hold only metadata, do not state theirs.
+func Parse(t Type, json string) *Object {
+	o := &Object{APIVersion: t.APIVersion, Ref: t.Ref("", "")}
+	var metadata gjson.Result
+	var content maphash.Hash
+	content.SetSeed(contentSeed)
+	parts := make([]string, 0, 48)
+	gjson.Parse(json).ForEach(func(key, value gjson.Result) bool {
+		switch key.Str {
+		case "apiVersion", "kind":
+		case "metadata":
+			metadata = value
+		default:
+			if key.Str != "status" {
+				_, _ = content.WriteString(value.Raw) // It has no failing case.
+			}
+			parts = append(parts, ",", key.Raw, ":", value.Raw)
+		}
+		return true
+	})
+	o.content = content.Sum64()
+
+	const opening = `,"metadata":`
+	parts = append(parts, opening+"{")
+	separator, length := "", len("{}")
+	metadata.ForEach(func(key, value gjson.Result) bool {
+		if key.Str == "managedFields" {
+			o.readManagedFields(value)
+			return true
+		}
+		parts = append(parts, separator, key.Raw, ":", value.Raw)
+		length += len(separator) + len(key.Raw) + len(":") + len(value.Raw)
+		separator = ","
+		return true
+	})
+	parts[0] = `{"apiVersion":` + string(Encode(t.APIVersion)) + `,"kind":` + string(Encode(t.Kind)) + parts[0]
+	o.json = strings.Join(append(parts, "}}"), "")
+	o.metadata = o.json[len(o.json)-1-length : len(o.json)-1]
+	o.readMetadata()
+	return o
+}
+
+// FromValue makes an object of a manifest.
+func FromValue(manifest map[string]any) *Object {
+	return Parse(Type{Text(manifest, "apiVersion"), Text(manifest, "kind")}, string(Encode(manifest)))
+}
+
+func (o *Object) readMetadata() {
+	var annotations gjson.Result
+	gjson.Parse(o.metadata).ForEach(func(key, value gjson.Result) bool {
+		switch key.Str {
+		case "name":
+			o.Name = value.Str
+		case "namespace":
+			o.Namespace = value.Str
+		case "uid":
+			o.UID = value.Str
+		case "resourceVersion":
+			o.ResourceVersion = value.Str
+		case "generation":
+			o.Generation = int(value.Int())
+		case "deletionTimestamp":
+			o.Deleting = value.Str != ""
+		case "annotations":
+			annotations = value
+		}
+		return true
+	})
+	o.readClaims(annotations)
+}
+
+func (o *Object) readManagedFields(entries gjson.Result) {
+	entries.ForEach(func(_, entry gjson.Result) bool {
+		manager := entry.Get("manager").Str
+		if strings.HasPrefix(manager, Manager) && entry.Get("operation").Str == "Apply" {
+			o.managed = append(o.managed, fieldSet{
+				manager: unique.Make(manager).Value(),
+				status:  entry.Get("subresource").Str == "status",
+				fields:  strings.Clone(entry.Get("fieldsV1").Raw),
+			})
+		}
+		return true
+	})
+}
+
+// Type is the type that the object was read as.
+func (o *Object) Type() Type { return Type{o.APIVersion, o.Kind} }
+
+// Value decodes the whole object.
+func (o *Object) Value() map[string]any { return Map(Decode(o.json)) }
+
+// Field decodes one part of the object, named by a dotted path such as "status.phase".
+func (o *Object) Field(path string) any { return decode(gjson.Get(o.json, path)) }
+
+// Metadata decodes one field of the object's metadata.
+func (o *Object) Metadata(field string) any { return decode(gjson.Get(o.metadata, field)) }
+
+// Label returns a label's value, or "".
+func (o *Object) Label(key string) string {
+	return gjson.Get(o.metadata, "labels."+gjson.Escape(key)).Str
+}
+
+// Annotation returns an annotation's value, or "".
+func (o *Object) Annotation(key string) string {
+	return gjson.Get(o.metadata, "annotations."+gjson.Escape(key)).Str
+}
+
+// Labels returns all labels.
+func (o *Object) Labels() map[string]string {
+	labels := map[string]string{}
+	for key, value := range gjson.Get(o.metadata, "labels").Map() {
+		labels[key] = value.String()
+	}
+	return labels
+}
+
+// Finalizers returns the object's finalizers.
+func (o *Object) Finalizers() []string {
+	var names []string
+	for _, name := range gjson.Get(o.metadata, "finalizers").Array() {
+		names = append(names, name.Str)
+	}
+	return names
+}
+
+// Owner is a controller reference.
+type Owner struct {
+	Type
+	Name, UID string
+}
+
+// Controller returns the object's controller reference, if it has one.
+func (o *Object) Controller() (Owner, bool) {
+	ref := gjson.Get(o.metadata, "ownerReferences.#(controller==true)")
+	if !ref.Exists() {
+		return Owner{}, false
+	}
+	return Owner{Type{ref.Get("apiVersion").Str, ref.Get("kind").Str}, ref.Get("name").Str, ref.Get("uid").Str}, true
+}
+
+// Fields returns the FieldsV1 that one of our managers applied, to the object or to its status
+// subresource, or nil.
+func (o *Object) Fields(manager string, status bool) map[string]any {
+	return Map(Decode(o.fields(manager, status)))
+}
+
+// ManagedBy tells whether one of our managers still owns a field of the object or of its status.
+func (o *Object) ManagedBy(manager string, status bool) bool { return o.fields(manager, status) != "" }
+
+func (o *Object) fields(manager string, status bool) string {
+	for _, set := range o.managed {
+		if set.manager == manager && set.status == status {
+			return set.fields
+		}
+	}
+	return ""
+}
+
+// SameContent tells whether two versions differ in nothing but status and resourceVersion.
+func (o *Object) SameContent(other *Object) bool {
+	withoutVersion := func(o *Object) (string, string) {
+		before, after, _ := strings.Cut(o.metadata, `"resourceVersion":"`+o.ResourceVersion+`"`)
+		return before, after
+	}
+	before, after := withoutVersion(o)
+	otherBefore, otherAfter := withoutVersion(other)
+	return o.content == other.content && before == otherBefore && after == otherAfter
+}
+
+// Inherit carries over what is known about another version of the object, as far as it still holds.
+func (o *Object) Inherit(other *Object) {
+	if o.UID != other.UID {
+		return
+	}
+	for _, known := range other.Claims {
+		claim, manager := o.Claim(known.Rule, known.Parent), known.Manager()
+		if known.Intact.Load() && claim != nil && claim.Stamp == known.Stamp &&
+			o.content == other.content && o.fields(manager, false) == other.fields(manager, false) {
+			claim.Intact.Store(true)
+		}
+	}
+	sent := other.SentStatus.Load()
+	if sent != nil && gjson.Get(o.json, "status").Raw == gjson.Get(other.json, "status").Raw {
+		o.SentStatus.Store(sent)
+	}
+}
+
+// AsDeleting returns the object as it is once it has been deleted but is not yet gone.
+func (o *Object) AsDeleting() *Object {
+	return &Object{
+		Ref: o.Ref, APIVersion: o.APIVersion, UID: o.UID, ResourceVersion: o.ResourceVersion, Generation: o.Generation,
+		Deleting: true, Claims: o.Claims, json: o.json, metadata: o.metadata, managed: o.managed, content: o.content,
+	}
+}
