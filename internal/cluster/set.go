@@ -1,0 +1,270 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/tidwall/gjson"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/dynamicctl/dynamicctl/internal/object"
+	"github.com/dynamicctl/dynamicctl/internal/plan"
+)
+
+// Set is the objects that match a query, kept up to date by a watch and by the answers to our own
+// writes, so that a plan never sees the state from before one of them.
+type Set struct {
+	Query
+	cache *Cache
+	stop  context.CancelFunc
+	// settled is closed once the first list has succeeded or failed.
+	settled chan struct{}
+	settle  func()
+	handler Handler
+	labels  labels.Selector
+
+	mu      sync.RWMutex
+	objects map[string]*object.Object
+	// byParent indexes the objects by the parents in their stamps.
+	byParent map[string][]*object.Object
+	sorted   []*object.Object
+	version  string
+	err      error
+}
+
+// Handler is told what happens to a Set, but not of what is put into it.
+type Handler struct {
+	// Changed gets the old and the new version of an object. Either may be nil.
+	Changed func(before, after *object.Object)
+	// Reset is called when the set becomes known or unknown. Changed is not called for the first list.
+	Reset func()
+}
+
+// Watch starts a set. The caller stops it.
+func (c *Cache) Watch(q Query, handler Handler) *Set {
+	ctx, stop := context.WithCancel(c.ctx)
+	s := &Set{
+		Query: q, cache: c, stop: stop, handler: handler, settled: make(chan struct{}),
+		objects: map[string]*object.Object{}, byParent: map[string][]*object.Object{},
+		err: fmt.Errorf("%s has not been listed yet", q.Type),
+	}
+	s.labels, _ = labels.Parse(q.Labels) // The server reports a selector that is not valid.
+	s.settle = sync.OnceFunc(func() { close(s.settled) })
+	go func() {
+		defer s.settle()
+		c.follow(ctx, q, s)
+	}()
+	return s
+}
+
+// Stop ends the watch.
+func (s *Set) Stop() { s.stop() }
+
+// Wait returns once the first list has succeeded or failed.
+func (s *Set) Wait() { <-s.settled }
+
+// Get returns the object with a key, or nil. An error means that the set's content is unknown.
+func (s *Set) Get(key string) (*object.Object, error) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.objects[key], s.err
+}
+
+// List returns all objects, sorted. The caller must not change the slice.
+func (s *Set) List() ([]*object.Object, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.sorted == nil {
+		s.sorted = slices.SortedFunc(maps.Values(s.objects), func(a, b *object.Object) int { return a.Compare(b.Ref) })
+	}
+	return s.sorted, s.err
+}
+
+// AppendStamped appends the objects whose stamps name a parent.
+func (s *Set) AppendStamped(objects []*object.Object, parent string) ([]*object.Object, error) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return append(objects, s.byParent[parent]...), s.err
+}
+
+// StampedParents lists the parents that the objects' stamps name.
+func (s *Set) StampedParents() []string {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.Collect(maps.Keys(s.byParent))
+}
+
+// Matches tells whether an object of the set's type belongs in it.
+func (s *Set) Matches(o *object.Object) bool {
+	return (s.Namespace == "" || o.Namespace == "" || s.Namespace == o.Namespace) &&
+		(s.Fields == "" || s.Fields == fields.OneTermEqualSelector("metadata.name", o.Name).String()) &&
+		s.labels != nil && s.labels.Matches(labels.Set(o.Labels()))
+}
+
+// Put adds an object that was just written or read, unless the set already knows better.
+func (s *Set) Put(o *object.Object) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch known := s.objects[o.Key()]; {
+	case known != nil && !newer(o.ResourceVersion, known.ResourceVersion):
+		known.Inherit(o)
+	case newer(o.ResourceVersion, s.version):
+		s.replace(o.Key(), o)
+	}
+}
+
+// Drop removes an object that is known to be gone, or to have left the set.
+func (s *Set) Drop(o *object.Object) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if known := s.objects[o.Key()]; known != nil && known.UID == o.UID && !newer(known.ResourceVersion, o.ResourceVersion) {
+		s.replace(o.Key(), nil)
+	}
+}
+
+// MarkDeleting notes that we have deleted an object. It stays until the watch says that it is gone.
+func (s *Set) MarkDeleting(o *object.Object) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if known := s.objects[o.Key()]; known != nil && known.UID == o.UID && !known.Deleting {
+		s.replace(o.Key(), known.AsDeleting())
+	}
+}
+
+// replace stores or removes an object, and returns the one that it displaces. The lock is held.
+func (s *Set) replace(key string, after *object.Object) (before *object.Object) {
+	before, s.sorted = s.objects[key], nil
+	// Deleting first frees the old key, which may share memory with the old object.
+	delete(s.objects, key)
+	if before != nil {
+		for _, claim := range before.Claims {
+			siblings := s.byParent[claim.Parent]
+			if at := slices.Index(siblings, before); at >= 0 {
+				last := len(siblings) - 1
+				siblings[at], siblings[last] = siblings[last], nil
+				if s.byParent[claim.Parent] = siblings[:last]; last == 0 {
+					delete(s.byParent, claim.Parent)
+				}
+			}
+		}
+	}
+	if after == nil {
+		return before
+	}
+	if before != nil {
+		if before.Deleting && !after.Deleting && before.UID == after.UID {
+			after = after.AsDeleting() // This version is from before our delete.
+		}
+		after.Inherit(before)
+	}
+	s.objects[key] = after
+	for i, claim := range after.Claims {
+		if !slices.ContainsFunc(after.Claims[:i], func(other *object.Claim) bool { return other.Parent == claim.Parent }) {
+			s.byParent[claim.Parent] = append(s.byParent[claim.Parent], after)
+		}
+	}
+	return before
+}
+
+func (s *Set) event(deleted bool, json, version string) {
+	metadata := gjson.Get(json, "metadata")
+	key := object.Ref{Namespace: metadata.Get("namespace").Str, Name: metadata.Get("name").Str}.Key()
+	s.mu.Lock()
+	// Refresh may have taken the set past this event, and a write's answer may have brought it already.
+	known, passed := s.objects[key], !newer(version, s.version)
+	if !passed {
+		s.version = version
+	}
+	if passed || known == nil && deleted || known != nil && !newer(version, known.ResourceVersion) && (!deleted || version != known.ResourceVersion) {
+		s.mu.Unlock()
+		return
+	}
+	var after *object.Object
+	if !deleted {
+		after = object.Parse(s.Type, json)
+		key = after.Key()
+	}
+	before := s.replace(key, after)
+	s.mu.Unlock()
+	s.handler.Changed(before, after)
+}
+
+// Refresh lists the objects again, and tells whether the set was behind.
+func (s *Set) Refresh(ctx context.Context) (changed bool, err error) {
+	_, changed, err = s.load(ctx, false)
+	return changed, err
+}
+
+func (s *Set) restart(ctx context.Context) (string, error) {
+	version, _, err := s.load(ctx, true)
+	return version, err
+}
+
+// load replaces the content by a fresh list, but for what has been written since that list.
+func (s *Set) load(ctx context.Context, restarting bool) (version string, changed bool, err error) {
+	s.mu.RLock()
+	versionBefore := s.version
+	s.mu.RUnlock()
+	listed, version, err := s.cache.List(ctx, s.Query)
+	if err != nil {
+		return "", false, err
+	}
+	fresh := make(map[string]*object.Object, len(listed))
+	for _, o := range listed {
+		fresh[o.Key()] = o
+	}
+	var changes [][2]*object.Object
+	s.mu.Lock()
+	// Versions go back when etcd is restored from a backup. Then nothing that we know is newer.
+	rewound := restarting && newer(versionBefore, version)
+	if !rewound && newer(s.version, version) {
+		s.mu.Unlock()
+		return version, false, nil
+	}
+	for key, known := range s.objects {
+		if fresh[key] == nil && (rewound || !newer(known.ResourceVersion, version)) {
+			changes = append(changes, [2]*object.Object{s.replace(key, nil), nil})
+		}
+	}
+	for key, o := range fresh {
+		if known := s.objects[key]; known == nil || rewound || newer(o.ResourceVersion, known.ResourceVersion) {
+			changes = append(changes, [2]*object.Object{s.replace(key, o), o})
+		}
+	}
+	wasUnknown, first := s.err != nil, s.version == ""
+	s.version, s.err = version, nil
+	s.mu.Unlock()
+
+	for _, change := range changes {
+		if !first {
+			s.handler.Changed(change[0], change[1])
+		}
+	}
+	s.reset(wasUnknown)
+	return version, wasUnknown || len(changes) > 0, nil
+}
+
+func (s *Set) fail(err error) {
+	s.mu.Lock()
+	changed := s.err == nil || errors.Is(err, plan.ErrNotInstalled) != errors.Is(s.err, plan.ErrNotInstalled)
+	s.err = err
+	s.mu.Unlock()
+	s.reset(changed)
+}
+
+// reset calls the handler, unless this is the first list, for which the caller waits anyway.
+func (s *Set) reset(changed bool) {
+	select {
+	case <-s.settled:
+		if changed {
+			s.handler.Reset()
+		}
+	default:
+		s.settle()
+	}
+}
