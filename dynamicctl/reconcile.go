@@ -1,0 +1,169 @@
+package dynamicctl
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/dynamicctl/dynamicctl/internal/live"
+	"github.com/dynamicctl/dynamicctl/internal/object"
+	"github.com/dynamicctl/dynamicctl/internal/plan"
+)
+
+const (
+	// maxRounds ends a pass that keeps finding work, so that others get their turn.
+	maxRounds = 12
+	// memoFrom is the number of children from which a parent's memo is worth its memory.
+	memoFrom = 50
+)
+
+// pass is one visit to one parent.
+type pass struct {
+	*task
+	revisions *live.Revisions
+	why       string
+	// changes describes the writes that succeeded.
+	changes []string
+	// wakes are the times at which another pass is due.
+	wakes []time.Time
+	// troubled is set if something went wrong that calls for a retry.
+	troubled bool
+}
+
+func (o *operator) reconcile(t *task) {
+	p := &pass{task: t, why: "the parent changed"}
+	if t.dropped || t.runner.ctx.Err() != nil {
+		t.close()
+		return
+	}
+	cause := t.cause.Swap(nil)
+	if cause != nil {
+		p.why = *cause
+	} else if parent, _ := t.runner.site.Parent(t.key); parent != nil && parent.ResourceVersion == t.seenVersion {
+		return // It was woken by the echo of its own write.
+	}
+	if t.view == nil {
+		t.view = t.runner.newView(t)
+	}
+	if !t.retryAt.IsZero() && !time.Now().Before(t.retryAt) {
+		t.failures, t.retryAt, t.memo = nil, time.Time{}, nil
+	}
+	t.seenVersion = ""
+
+	started := time.Now()
+	err := p.run()
+	p.log(err)
+	o.metrics.countPass(t.runner.name, err != nil || p.troubled, time.Since(started))
+	switch {
+	case err != nil || p.troubled:
+		t.backOff()
+	case len(t.failures) == 0:
+		t.retries, t.retryAt = 0, time.Time{}
+	}
+	if t.view != nil {
+		t.view.Sweep()
+		t.wakeAt(append(p.wakes, t.retryAt)...)
+	}
+}
+
+// run plans, executes and plans again until nothing is left to do, and then reports.
+func (p *pass) run() (err error) {
+	defer func() {
+		if problem := recover(); problem != nil {
+			p.memo, err = nil, fmt.Errorf("this is a bug in dynamicctl: %v\n%s", problem, debug.Stack())
+		}
+	}()
+	for range maxRounds {
+		// The view is read after this, so the plan covers whatever has woken the task so far.
+		p.cause.Store(nil)
+		p.revisions = p.runner.revisions.Load()
+		parent, found, err := p.parent()
+		if !found {
+			return err
+		}
+		next := plan.Make(p.request(parent))
+		acted, err := p.execute(next)
+		if acted && err == nil || errors.Is(err, live.ErrStale) {
+			continue
+		}
+		if len(next.Children()) < memoFrom {
+			p.memo = nil
+		}
+		if err = errors.Join(err, p.report(next, err)); !errors.Is(err, live.ErrStale) {
+			return err
+		}
+	}
+	p.wake(p.why, false)
+	return nil
+}
+
+func (p *pass) request(parent *object.Object) plan.Request {
+	if p.memo == nil {
+		p.memo = &plan.Memo{}
+	}
+	request := p.revisions.Request(parent)
+	request.View, request.Now, request.Memo, request.Failures = p.view, time.Now(), p.memo, p.failures
+	request.Shard, request.IsLoaded = p.runner.Shard, p.runner.isLoaded
+	return request
+}
+
+// parent returns the parent to plan for, which is nil in a rule without one.
+func (p *pass) parent() (parent *object.Object, found bool, err error) {
+	spec := p.revisions.Latest.Parent
+	if spec == nil && p.key == "" {
+		return nil, true, nil
+	}
+	parent, err = p.runner.site.Parent(p.key)
+	switch {
+	case spec == nil || p.key == "" || errors.Is(err, plan.ErrNotInstalled):
+		p.runner.forget(p.task)
+		return nil, false, nil
+	case err != nil || parent != nil && parent.Type() != spec.Type():
+		return nil, false, nil //nolint:nilerr // The runner reports it, and wakes all tasks once the parents are known.
+	case parent == nil:
+		parent, err = p.departed(spec.Type())
+		return parent, parent != nil, err
+	}
+	p.unheld = !p.holds(parent)
+	return parent, true, nil
+}
+
+// holds tells whether a parent has one of the rule's finalizers.
+func (p *pass) holds(parent *object.Object) bool {
+	return slices.ContainsFunc(parent.Finalizers(), func(name string) bool { return slices.Contains(p.revisions.Record.Finalizers, name) })
+}
+
+// departed deals with a parent that the watch does not show. It is gone, has moved to another shard,
+// or is no longer selected. In the last case its children stay as they are, but our finalizer must
+// not keep it for ever, so the parent is returned once it is being deleted.
+func (p *pass) departed(t object.Type) (*object.Object, error) {
+	p.outcome.Store(nil)
+	stamped, _ := p.view.Stamped()
+	if p.perform(plan.Orphans(stamped)); p.troubled {
+		return nil, nil
+	}
+	fetches := p.revisions.Record.Fetches
+	if p.unheld && !fetches {
+		p.runner.forget(p.task)
+		return nil, nil
+	}
+	parent, err := p.view.Get(t, t.Ref(object.SplitKey(p.key)), false)
+	switch {
+	case err != nil:
+		return nil, err
+	case parent != nil && parent.Label(object.ShardLabel) == p.runner.Shard && p.holds(parent):
+		if parent.Deleting {
+			return parent, nil
+		}
+		return nil, nil
+	case parent == nil && fetches:
+		p.view.Close()
+		if err := p.runner.store.DeleteAnswers(p.runner.ctx, p.runner.name, p.key); err != nil {
+			return nil, err
+		}
+	}
+	p.runner.forget(p.task)
+	return nil, nil
+}
