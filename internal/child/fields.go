@@ -53,7 +53,7 @@ func covers(owned map[string]any, want, live any) bool {
 			}
 			fields, at := element(owned, item, object.List(live))
 			// Reordering takes no field from us, but matters, as for init containers.
-			if at <= last || !coversMap(fields, object.Map(item), object.Map(object.List(live)[at])) {
+			if at <= last || !covers(fields, item, object.List(live)[at]) {
 				return false
 			}
 			last = at
