@@ -93,7 +93,7 @@ func (p *pass) account(action *plan.Action, err error) {
 
 // perform takes actions side by side. One that fails is noted, and the next plan reports it.
 func (p *pass) perform(actions []*plan.Action) {
-	actions = slices.DeleteFunc(slices.Clone(actions), p.braked)
+	actions = slices.DeleteFunc(slices.Clone(actions), func(action *plan.Action) bool { return p.unprepared(action) || p.braked(action) })
 	errs := make([]error, len(actions))
 	var group errgroup.Group
 	group.SetLimit(parallelWrites)
@@ -119,6 +119,15 @@ func (p *pass) perform(actions []*plan.Action) {
 		p.troubled = true
 		p.fail(action, plan.Hold{Reason: plan.ApplyFailed, Message: live.Describe(action, errs[i]), Retry: true, Transient: live.IsTransient(errs[i])})
 	}
+}
+
+// unprepared holds an action back for the rest of the pass while its key is being made.
+func (p *pass) unprepared(action *plan.Action) bool {
+	if p.view.Prepare(action) {
+		return false
+	}
+	p.fail(action, plan.Hold{Reason: plan.Progressing, Message: "waits for its key to be generated", Passing: true})
+	return true
 }
 
 func (p *pass) brakeKey(action *plan.Action) brakeKey {

@@ -3,6 +3,7 @@ package dynamicctl
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"runtime/debug"
 	"slices"
 	"time"
@@ -75,9 +76,11 @@ func (p *pass) run() (err error) {
 			p.memo, err = nil, fmt.Errorf("this is a bug in dynamicctl: %v\n%s", problem, debug.Stack())
 		}
 	}()
-	for range maxRounds {
+	for round := range maxRounds {
 		// The view is read after this, so the plan covers whatever has woken the task so far.
-		p.cause.Store(nil)
+		if p.cause.Swap(nil) != nil || round == 0 {
+			maps.DeleteFunc(p.failures, func(_ object.Ref, failure plan.Failure) bool { return failure.Passing })
+		}
 		p.revisions = p.runner.revisions.Load()
 		parent, found, err := p.parent()
 		if !found {

@@ -150,10 +150,9 @@ func (c *Client) List(ctx context.Context, q Query) ([]*object.Object, string, e
 		if err != nil {
 			return nil, "", err
 		}
-		page.Get("items").ForEach(func(_, item gjson.Result) bool {
+		for _, item := range page.Get("items").Array() {
 			objects = append(objects, object.Parse(q.Type, item.Raw))
-			return true
-		})
+		}
 		metadata := page.Get("metadata")
 		if next = metadata.Get("continue").Str; next == "" {
 			return objects, metadata.Get("resourceVersion").String(), nil

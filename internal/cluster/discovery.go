@@ -57,7 +57,7 @@ func (g *groupVersion) lookup(t object.Type) (kind schema.Kind, asked time.Time,
 	case found:
 		return kind, g.asked, nil
 	case g.err != nil:
-		return kind, g.asked, g.err
+		return kind, g.asked, fmt.Errorf("cannot look up the kind %s: %w", t, g.err)
 	}
 	known := make([]string, 0, len(g.kinds))
 	for name := range g.kinds {
@@ -87,7 +87,7 @@ func (c *Client) rediscover(ctx context.Context, t object.Type) (schema.Kind, er
 	if g.asked, g.err = time.Now(), nil; err == nil || apierrors.IsNotFound(err) {
 		g.read(t.APIVersion, gjson.Get(body, "resources"))
 	} else {
-		g.err = fmt.Errorf("cannot discover %s: %w", t.APIVersion, err)
+		g.err = err
 	}
 	g.mu.Unlock()
 	kind, _, err := g.lookup(t)

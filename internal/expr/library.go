@@ -183,6 +183,16 @@ func (e *Expression) Variables() map[string]document.Place {
 	return e.variables
 }
 
+// String is the expression on one line, cut short for a message.
+func (e *Expression) String() string {
+	const longest = 120
+	text := e.query.String()
+	if len(text) > longest {
+		return strings.ToValidUTF8(text[:longest], "") + "…"
+	}
+	return text
+}
+
 // Canonical is the expression and its definitions, without layout or comments.
 func (e *Expression) Canonical() string {
 	if e == nil {

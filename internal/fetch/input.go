@@ -95,7 +95,7 @@ func (in *Input) schedule(ctx context.Context, request plan.FetchRequest) {
 	default:
 		delay := min(firstRetry<<min(max(in.failures-1, 0), 12), latestRetry)
 		if request.Every > 0 {
-			delay = min(delay, request.Every)
+			delay = min(delay, max(request.Every, time.Minute))
 		}
 		if due = in.triedAt.Add(delay); request.GiveUpAfter > 0 && due.After(in.stored.FailingSince.Add(request.GiveUpAfter)) {
 			due = in.stored.FailingSince.Add(request.GiveUpAfter)

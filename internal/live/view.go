@@ -33,6 +33,7 @@ type View struct {
 	mu sync.Mutex
 	// occupied has the names of children at which an attempt to create found an object.
 	occupied map[object.Ref]bool
+	values   map[valueID]*making
 }
 
 // NewView makes the view of the parent with a key. It calls wake when something that it has read

@@ -21,15 +21,12 @@ import (
 // a new plan is due.
 var ErrStale = errors.New("the object changed while it was being written")
 
-// keyMakers lets one key be generated at a time, which leaves the other cores to the workers.
-var keyMakers = make(chan struct{}, 1)
-
 // Perform carries out an action, and takes its result into the view. Several may run at once.
 func (v *View) Perform(action *plan.Action) (*object.Object, error) {
 	if action.Method == plan.Remove {
 		return nil, v.delete(action.Live)
 	}
-	body, err := v.generate(action)
+	body, err := v.withValues(action)
 	if err != nil {
 		return nil, err
 	}
@@ -39,6 +36,9 @@ func (v *View) Perform(action *plan.Action) (*object.Object, error) {
 	result, err := v.send(action, body, false)
 	if apierrors.IsInvalid(err) && action.Live != nil && !isStale(err) {
 		result, err = v.overcome(action, body, err)
+	}
+	if err == nil || isStale(err) || IsTransient(err) {
+		v.spendValues(action)
 	}
 	if err != nil || result == nil {
 		return nil, v.explain(action, err)
@@ -53,28 +53,6 @@ func (v *View) Perform(action *plan.Action) (*object.Object, error) {
 	}
 	v.site.observe(result)
 	return result, nil
-}
-
-func (v *View) generate(action *plan.Action) (map[string]any, error) {
-	body := action.Body
-	for _, spec := range action.Generate {
-		if spec.CA {
-			select {
-			case keyMakers <- struct{}{}:
-			case <-v.ctx.Done():
-				return nil, v.ctx.Err()
-			}
-		}
-		data, err := spec.Generate()
-		if spec.CA {
-			<-keyMakers
-		}
-		if err != nil {
-			return nil, err
-		}
-		body = object.Merge(body, map[string]any{"data": data})
-	}
-	return body, nil
 }
 
 func (v *View) send(action *plan.Action, body map[string]any, dryRun bool) (*object.Object, error) {

@@ -52,6 +52,8 @@ type Stamp struct {
 	Wave    int    `json:"wave,omitempty"`
 	// Canary names the trial of a revision, if one created the child.
 	Canary string `json:"canary,omitempty"`
+	// Generated lists, with commas, the keys of a Secret whose values were made once and are kept.
+	Generated string `json:"generated,omitempty"`
 	// Sensitive says that the child holds values derived from a Secret.
 	Sensitive bool `json:"sensitive,omitempty"`
 	// Patch says that the object is somebody else's. The annotation's key stores it.
@@ -147,6 +149,8 @@ func (s *Stamp) read(text string) (seal string) {
 			s.Wave = int(value.Int())
 		case "canary":
 			s.Canary = value.Str
+		case "generated":
+			s.Generated = value.Str
 		case "sensitive":
 			s.Sensitive = value.Bool()
 		case "seal":

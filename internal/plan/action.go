@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/dynamicctl/dynamicctl/internal/child"
 	"github.com/dynamicctl/dynamicctl/internal/object"
@@ -89,10 +90,29 @@ func (p *planner) stamp(c *Child) object.Stamp {
 	} else if c.Live == nil || stamp.Patch {
 		stamp.Canary = p.Trial
 	}
+	stamp.Generated = strings.Join(p.generatedKeys(c), ",")
 	if c.staged {
 		stamp.Wave = p.state.Wave
 	}
 	return stamp
+}
+
+// generatedKeys lists the keys whose live values are kept. A value outlasts its generator, since an
+// edit of the rule, or an operator that still has the old rule, must not lose it.
+func (p *planner) generatedKeys(c *Child) []string {
+	var keys []string
+	for _, spec := range c.Generate {
+		keys = append(keys, spec.Keys()...)
+	}
+	if c.claim != nil && c.claim.Generated != "" {
+		for key := range strings.SplitSeq(c.claim.Generated, ",") {
+			if object.Get(c.Body, "data", key) == nil && object.Get(p.Memo.of(c.Live).value(), "data", key) != nil {
+				keys = append(keys, key)
+			}
+		}
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
 }
 
 // ownedByReference tells whether garbage collection takes the child with its parent.
@@ -192,7 +212,7 @@ func (p *planner) applyAction(c *Child, verb Verb, stamp object.Stamp) *Action {
 	}
 	body = object.With(body, c.Live.UID, "metadata", "uid")
 	// What is taken from the live object, or taken over, must not have changed since we saw it.
-	if verb == Adopt || len(c.ignored)+len(c.Generate) > 0 {
+	if verb == Adopt || len(c.ignored) > 0 || stamp.Generated != "" {
 		body = object.With(p.withLiveValues(c, body, action), c.Live.ResourceVersion, "metadata", "resourceVersion")
 	}
 	action.Body = body
@@ -207,10 +227,8 @@ func (p *planner) withLiveValues(c *Child, body map[string]any, action *Action) 
 			body = object.Map(child.Resend(body, path, owned, live))
 		}
 	}
-	for _, spec := range c.Generate {
-		for _, key := range spec.Keys() {
-			body = object.With(body, object.Get(live, "data", key), "data", key)
-		}
+	for _, key := range p.generatedKeys(c) {
+		body = object.With(body, object.Get(live, "data", key), "data", key)
 	}
 	return body
 }

@@ -26,6 +26,12 @@ var allocatedFields = map[string][][]string{
 	"PersistentVolumeClaim": {{"spec", "volumeName"}},
 }
 
+// requiredKeys are what the server demands of a Secret of each type. A copy without them is Opaque.
+var requiredKeys = map[string][]string{
+	"kubernetes.io/tls": {"tls.crt", "tls.key"}, "kubernetes.io/ssh-auth": {"ssh-privatekey"},
+	"kubernetes.io/dockerconfigjson": {".dockerconfigjson"}, "kubernetes.io/dockercfg": {".dockercfg"},
+}
+
 const serviceAccountToken = "kubernetes.io/service-account-token" //nolint:gosec // It is a type of Secret.
 
 // copyTargets gives a copy's items, each {namespace, name, source}.
@@ -43,7 +49,7 @@ func (r renderer) copyTargets() ([]any, error) {
 	case r.kindHold == nil && !r.kind.Namespaced:
 		return nil, fmt.Errorf("%s is cluster-scoped, and only a namespaced kind can be copied", spec.Kind)
 	case source["type"] == serviceAccountToken && object.Text(source, "data", "token") == "":
-		f.hold = holdf(WaitingForInput, "%s: the source %s/%s has no token yet", spec.ID, spec.Kind, origin)
+		f.hold = holdf(WaitingForInput, "the source %s/%s has no token yet", spec.Kind, origin)
 		return nil, nil
 	case source == nil:
 		// A kind that is not installed is not proof that the source is gone.
@@ -145,6 +151,9 @@ func onlyKeys(content map[string]any, keys []string) map[string]any {
 	}
 	if !found {
 		return nil
+	}
+	if slices.ContainsFunc(requiredKeys[object.Text(content, "type")], func(key string) bool { return !slices.Contains(keys, key) }) {
+		return object.With(content, "Opaque", "type")
 	}
 	return content
 }

@@ -78,7 +78,7 @@ func (p *planner) wait(c *Child) *Hold {
 	if open, err := e.WaitFor.Bool(f); open || f.outcome(err) != nil {
 		return f.outcome(err)
 	}
-	return holdf(Progressing, "waits for its waitFor to hold")
+	return holdf(Progressing, "waits until its waitFor holds: %s", e.WaitFor)
 }
 
 // needsFinalizer tells whether the parent lacks a finalizer that it needs: because the rule asks

@@ -178,10 +178,8 @@ func (p *planner) asRendered(c *Child) map[string]any {
 	value := c.Body
 	if c.Live != nil {
 		live := p.Memo.of(c.Live).value()
-		for _, spec := range c.Generate {
-			for _, key := range spec.Keys() {
-				value = object.With(value, object.Get(live, "data", key), "data", key)
-			}
+		for _, key := range p.generatedKeys(c) {
+			value = object.With(value, object.Get(live, "data", key), "data", key)
 		}
 		if c.standing == ours && !c.claim.Patch {
 			live = object.With(live, nil, "data") // A key that the render has dropped will go.

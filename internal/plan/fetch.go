@@ -67,7 +67,7 @@ func (p *planner) fetch(name string, spec *rule.HTTP, f *frame, hold *Hold) *res
 	}
 	r := &result{}
 	if hold != nil {
-		r = heldInput(name, hold, f)
+		r = heldInput(name, hold)
 	}
 	r.answer, r.data = &answer, constant(answer.value())
 	return r

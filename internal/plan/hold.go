@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/dynamicctl/dynamicctl/internal/expr"
 )
@@ -51,6 +52,8 @@ type Hold struct {
 	Transient bool `json:"-"`
 	// secondary is set for a wait whose cause has a hold of its own, which says more.
 	secondary bool
+	// named is set once the message says what it concerns.
+	named bool
 }
 
 func holdf(reason Reason, format string, args ...any) *Hold {
@@ -81,9 +84,18 @@ func unreadable(reason Reason, err error) *Hold {
 	return hold
 }
 
-// about names what a hold concerns.
+// about names what a hold concerns, unless it has a subject already: an input that holds a thousand
+// children is one problem.
 func (h *Hold) about(subject string) *Hold {
+	if h.named {
+		return h
+	}
+	separator := ": "
+	// A message that is a predicate reads as a sentence with its subject.
+	if verb, _, _ := strings.Cut(h.Message, " "); slices.Contains([]string{"is", "has", "does", "waits", "exists"}, verb) {
+		separator = " "
+	}
 	named := *h
-	named.Message = subject + ": " + h.Message
+	named.Message, named.named = subject+separator+h.Message, true
 	return &named
 }

@@ -35,27 +35,25 @@ func (p *planner) input(name string, input *rule.Input) *result {
 	case input.HTTP != nil && (enabled || hold != nil):
 		return p.fetch(name, input.HTTP, f, hold)
 	case hold != nil:
-		return heldInput(name, hold, f)
+		return heldInput(name, hold)
 	case !enabled:
 		return &result{data: constant(nil)}
 	}
 	q, err := p.query(input, f)
 	if hold := f.outcome(err); hold != nil {
-		return heldInput(name, hold, f)
+		return heldInput(name, hold)
 	}
 	r, hold := p.read(input, q)
 	if hold != nil {
-		return heldInput(name, hold, f)
+		return heldInput(name, hold)
 	}
+	r.secret = r.secret && !input.MetadataOnly
 	return r
 }
 
-// heldInput is an input that could not be read. A hold that came from another input is named already.
-func heldInput(name string, hold *Hold, f *frame) *result {
-	if hold != f.hold {
-		hold = hold.about(inputSubject(name))
-	}
-	return &result{data: constant(nil), hold: hold}
+// heldInput is an input that could not be read.
+func heldInput(name string, hold *Hold) *result {
+	return &result{data: constant(nil), hold: hold.about(inputSubject(name))}
 }
 
 func inputSubject(name string) string {
@@ -143,9 +141,7 @@ func (p *planner) read(input *rule.Input, q query) (*result, *Hold) {
 			return nil, holdf(WaitingForInput, "%s does not exist", ref.SeenFrom(p.Namespace()))
 		}
 	}
-	r := p.objectsResult(objects, q.asList)
-	r.secret = r.secret && !input.MetadataOnly
-	return r, nil
+	return p.objectsResult(objects, q.asList), nil
 }
 
 // place settles the namespace of a target, and checks that the parent may reach it.

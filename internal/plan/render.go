@@ -81,10 +81,7 @@ func (p *planner) render(e *rule.Entry) *rendering {
 }
 
 func (r renderer) fail(subject string, hold *Hold) {
-	if hold != r.frame.hold {
-		hold = hold.about(subject)
-	}
-	r.problems = append(r.problems, hold)
+	r.problems = append(r.problems, hold.about(subject))
 }
 
 func (r renderer) renderItems() {

@@ -49,14 +49,7 @@ func (p *Plan) Holds() []*Hold {
 }
 
 func (p *Plan) holdOn(ref object.Ref, hold *Hold) *Hold {
-	named := hold.about(ref.SeenFrom(p.Namespace()))
-	// A message that is a predicate reads as a sentence with its subject.
-	for _, verb := range []string{"is ", "has ", "does ", "waits ", "exists "} {
-		if strings.HasPrefix(hold.Message, verb) {
-			named.Message = ref.SeenFrom(p.Namespace()) + " " + hold.Message
-		}
-	}
-	return named
+	return hold.about(ref.SeenFrom(p.Namespace()))
 }
 
 // Verdict sums the plan up.
