@@ -44,8 +44,8 @@ func TestMetricsFollowTheWork(t *testing.T) {
 	e.parent("fine", `{items: [one, two]}`)
 	e.parent("broken", `{items: [{}]}`)
 	page := e.startWithGauges()
-	const failing = `dynamicctl_parents{ready="False",reason="RenderFailed",rule="$RULE"} 1`
-	page.expect(failing, `dynamicctl_parents{ready="True",reason="Reconciled",rule="$RULE"} 1`,
+	const failing = `dynamicctl_parents{ready="false",reason="RenderFailed",rule="$RULE"} 1`
+	page.expect(failing, `dynamicctl_parents{ready="true",reason="Reconciled",rule="$RULE"} 1`,
 		`dynamicctl_writes_total{rule="$RULE",verb=`, `dynamicctl_passes_total{result=`, "dynamicctl_pass_seconds_count",
 		"dynamicctl_queue_depth 0", "dynamicctl_rule_errors 0", "dynamicctl_leader 1", "go_goroutines", "process_cpu_seconds_total")
 

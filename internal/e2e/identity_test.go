@@ -103,3 +103,28 @@ func TestParentFiltersSelectParents(t *testing.T) {
 	e.patch("ConfigMap/late", serve)
 	e.exists("ServiceAccount/late")
 }
+
+// A restore gives every object a new UID, and drops owner references and managed fields.
+func TestRestoredBackupIsRecognised(t *testing.T) {
+	e := newEnv(t)
+	e.rule(itemsRule)
+	e.parent("a", `{items: [one, two]}`)
+	e.start()
+	e.expectReady("App/a")
+	e.stop()
+
+	backup := e.list("ConfigMap", "dynamicctl.dev/parent")
+	e.delete("App/a")
+	for _, object := range e.list("ConfigMap", "") {
+		e.delete("ConfigMap/" + object.GetName())
+	}
+	for _, child := range backup {
+		e.lookalike(&child, child.GetName())
+	}
+	kept := e.keep("ConfigMap/a-one")
+	e.parent("a", `{items: [one]}`)
+	e.start()
+	e.gone("ConfigMap/a-two")
+	e.expect("ConfigMap/a-one", `.metadata.ownerReferences[0].uid == "`+string(e.uid("App/a"))+`"`)
+	kept()
+}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 
@@ -51,7 +52,7 @@ func TestTroubledRulesDoNotHoldUpAHealthyOne(t *testing.T) {
 		e.parent("healthy", `{text: `+text+`}`)
 		e.expectReady("App/healthy")
 	}
-	for name, cause := range map[string]string{"unserved": "Thing", "forbidden": "forbidden", "hanging": "slow", "endless": "limit"} {
+	for name, cause := range map[string]string{"unserved": "down.example", "forbidden": "forbidden", "hanging": "slow", "endless": "limit"} {
 		e.expect("App/"+name, `condition("Ready") | .status == "False" and (.message | contains("`+cause+`"))`)
 	}
 
@@ -78,8 +79,33 @@ func TestUnreadableInputIsNotAnEmptyOne(t *testing.T) {
 
 	heal := e.failWhere(http.StatusForbidden, func(r localcluster.Request) bool { return r.Resource == "serviceaccounts" })
 	e.restart()
-	e.expectReason("App/a", "WaitingForInput")
+	e.expectReason("App/a", "FetchFailed", "accounts")
 	heal()
 	e.expectReady("App/a")
 	kept()
+}
+
+func TestManyStuckParentsLeaveWorkersForOtherRules(t *testing.T) {
+	e := newEnv(t)
+	e.installPart()
+	e.write("rules/stuck.yaml", e.ruleText("$RULE-stuck", `
+		parent: {apiVersion: $GROUP/v1, kind: Part}
+		children: [{id: account, apiVersion: v1, kind: ServiceAccount, template: {}}]`))
+	e.rule(configRule)
+	for i := range 100 { // more than there are workers
+		e.apply(fmt.Sprintf(`{apiVersion: $GROUP/v1, kind: Part, metadata: {name: part%d}}`, i))
+	}
+	// As behind an admission webhook that does not answer.
+	isStuck := func(r localcluster.Request) bool { return r.IsWrite() && r.Resource == "serviceaccounts" }
+	e.failWhere(localcluster.Hang, isStuck)
+	e.start()
+	e.awaitRequest(isStuck)
+	e.settle()
+
+	meanwhile := e.during(func() {
+		e.parent("a", `{text: hello}`)
+		e.expectReady("App/a")
+	})
+	// A further write of the stuck rule would show that the healthy parent had to wait for a timeout.
+	e.none(meanwhile.Where(isStuck))
 }

@@ -14,20 +14,20 @@ func TestSizesFromAParentStopOnlyThatParent(t *testing.T) {
 	// Without a limit, each would take several gigabytes.
 	greedy := map[string]struct {
 		expression string
-		n          int
+		size       int
 	}{
-		"repeat":    {`"xxxx" * .spec.n`, 500_000_000},
-		"range":     {`[range(.spec.n)]`, 200_000_000},
-		"index":     {`.spec.n as $n | [] | .[$n] = 1`, 200_000_000},
-		"doubling":  {`reduce range(.spec.n) as $i ("x"; . + .)`, 32},
-		"recursion": {`def deeper: if . == 0 then 0 else 1 + (. - 1 | deeper) end; .spec.n | deeper`, 50_000_000},
+		"repeat":    {`"xxxx" * .spec.size`, 500_000_000},
+		"range":     {`[range(.spec.size)]`, 200_000_000},
+		"index":     {`.spec.size as $n | [] | .[$n] = 1`, 200_000_000},
+		"doubling":  {`reduce range(.spec.size) as $i ("x"; . + .)`, 32},
+		"recursion": {`def deeper: if . == 0 then 0 else 1 + (. - 1 | deeper) end; .spec.size | deeper`, 50_000_000},
 	}
 	spec := "status: {}\nchildren:"
 	for name, c := range greedy {
 		spec += fmt.Sprintf(`
 			  - {id: %s, apiVersion: v1, kind: ConfigMap, when: .metadata.name == %[1]q, template: {data: {size: '${%s | length | tostring}'}}}`,
 			name, c.expression)
-		e.parent(name, `{n: 3}`)
+		e.parent(name, `{size: 3}`)
 	}
 	e.rule(spec)
 	e.start()
@@ -37,10 +37,10 @@ func TestSizesFromAParentStopOnlyThatParent(t *testing.T) {
 
 	for name, c := range greedy {
 		kept := e.keep("ConfigMap/" + name)
-		e.parent(name, fmt.Sprintf(`{n: %d}`, c.n))
+		e.parent(name, fmt.Sprintf(`{size: %d}`, c.size))
 		e.expectReason("App/"+name, "RenderFailed", "limit")
 		kept()
-		e.parent(name, `{n: 4}`)
+		e.parent(name, `{size: 4}`)
 		e.expectReady("App/" + name)
 	}
 
@@ -59,9 +59,9 @@ func TestSizesFromAParentStopOnlyThatParent(t *testing.T) {
 func TestTooManyChildrenAreRefusedBeforeAnyIsMade(t *testing.T) {
 	e := newEnv(t)
 	e.rule(itemsRule)
-	e.editRule(".spec.items[]?", "range(.spec.n)")
-	e.parent("many", `{n: 500000}`)
-	e.parent("few", `{n: 2}`)
+	e.editRule(".spec.items[]?", "range(.spec.size)")
+	e.parent("many", `{size: 500000}`)
+	e.parent("few", `{size: 2}`)
 	e.start()
 	e.expectReady("App/few")
 	e.expectReason("App/many", "RenderFailed", "children")

@@ -3,6 +3,8 @@ package e2e
 import (
 	"os"
 	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const (
@@ -159,4 +161,48 @@ func TestReleaseFreesParentsOfARemovedRule(t *testing.T) {
 	e.assert("App/living", `.metadata.finalizers == null`)
 	e.assert("ConfigMap/living", `.data.text == "hello" and .metadata.labels == null and .metadata.annotations == null`)
 	kept()
+}
+
+func TestOrphaningAParentKeepsItsChildren(t *testing.T) {
+	e := newEnv(t)
+	e.rule(`
+		parent: {apiVersion: v1, kind: ServiceAccount, name: parent, namespaces: [$NS]}
+		finalizer: $GROUP/teardown
+		children:
+		  - {id: config, apiVersion: v1, kind: ConfigMap, template: {}}`)
+	e.apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: parent}}`)
+	e.start()
+	kept := e.keep("ConfigMap/parent")
+
+	// The garbage collector may have taken the orphan finalizer off before the operator looks.
+	e.stop()
+	e.delete("ServiceAccount/parent", metav1.DeletePropagationOrphan)
+	e.expect("ServiceAccount/parent", `.metadata.finalizers == ["$GROUP/teardown"]`)
+	e.start()
+	e.gone("ServiceAccount/parent")
+	kept()
+}
+
+func TestParentMadeAgainGetsWorkingChildren(t *testing.T) {
+	e := newEnv(t)
+	e.rule(configRule)
+	e.parent("a", `{text: hello}`)
+	e.start()
+	e.expectReady("App/a")
+
+	e.delete("App/a")
+	e.parent("a", `{text: hello}`)
+	e.expect("ConfigMap/a", `[.metadata.ownerReferences[].uid] == ["`+string(e.uid("App/a"))+`"]`)
+	e.expectReady("App/a")
+}
+
+func TestDeletingANamespaceIsNotBlocked(t *testing.T) {
+	e := newEnv(t)
+	e.namespace("$NS-doomed")
+	e.rule("finalizer: $GROUP/teardown" + configRule)
+	e.apply(`{apiVersion: $GROUP/v1, kind: App, metadata: {name: a, namespace: $NS-doomed}, spec: {text: hello}}`)
+	e.start()
+	e.expectReady("App/$NS-doomed/a")
+	e.delete("Namespace/$NS-doomed")
+	e.gone("App/$NS-doomed/a", "ConfigMap/$NS-doomed/a")
 }

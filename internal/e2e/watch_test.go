@@ -71,3 +71,23 @@ func TestRefusedAndLostWritesAreRetried(t *testing.T) {
 		})
 	}
 }
+
+func TestStaleInputDeletesNothing(t *testing.T) {
+	e := newEnv(t)
+	e.apply(`{apiVersion: v1, kind: Secret, metadata: {name: extra}}`)
+	e.rule(itemsRule + `
+		inputs:
+		  extra: {apiVersion: v1, kind: Secret, name: extra}`)
+	e.editRule(".spec.items[]?", "(.spec.items + ($extra.data // {} | keys)) | unique[]")
+	e.parent("a", `{items: [one]}`)
+	e.failWhere(localcluster.Stall, func(r localcluster.Request) bool { return r.Resource == "secrets" })
+	e.start()
+	kept := e.keep("ConfigMap/a-one")
+
+	// The item moves from the parent to the input, and the operator is told only of the first half.
+	e.patch("Secret/extra", `stringData: {one: x}`)
+	e.parent("a", `{items: []}`)
+	e.expectReady("App/a")
+	e.settle()
+	kept()
+}
