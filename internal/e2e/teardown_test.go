@@ -5,22 +5,27 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/dynamicctl/dynamicctl/internal/localcluster"
 )
 
 const (
 	holdDeletion    = `metadata: {finalizers: [example.com/hold]}`
 	releaseDeletion = `metadata: {finalizers: null}`
 	isTerminating   = `.metadata.deletionTimestamp != null`
+
+	// The garbage collector knows a built-in kind of parent from the start.
+	accountParent     = `{apiVersion: v1, kind: ServiceAccount, metadata: {name: parent}}`
+	accountParentRule = `
+		parent: {apiVersion: v1, kind: ServiceAccount, name: parent, namespaces: [$NS]}
+		children:
+		  - {id: config, apiVersion: v1, kind: ConfigMap, template: {}}`
 )
 
 func TestChildrenGoWithTheirParent(t *testing.T) {
 	e := newEnv(t)
-	// The garbage collector already knows this kind of parent.
-	e.rule(`
-		parent: {apiVersion: v1, kind: ServiceAccount, name: parent, namespaces: [$NS]}
-		children:
-		  - {id: config, apiVersion: v1, kind: ConfigMap, template: {}}`)
-	e.apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: parent}}`)
+	e.rule(accountParentRule)
+	e.apply(accountParent)
 	e.start()
 	e.exists("ConfigMap/parent")
 	e.stop()
@@ -163,26 +168,6 @@ func TestReleaseFreesParentsOfARemovedRule(t *testing.T) {
 	kept()
 }
 
-func TestOrphaningAParentKeepsItsChildren(t *testing.T) {
-	e := newEnv(t)
-	e.rule(`
-		parent: {apiVersion: v1, kind: ServiceAccount, name: parent, namespaces: [$NS]}
-		finalizer: $GROUP/teardown
-		children:
-		  - {id: config, apiVersion: v1, kind: ConfigMap, template: {}}`)
-	e.apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: parent}}`)
-	e.start()
-	kept := e.keep("ConfigMap/parent")
-
-	// The garbage collector may have taken the orphan finalizer off before the operator looks.
-	e.stop()
-	e.delete("ServiceAccount/parent", metav1.DeletePropagationOrphan)
-	e.expect("ServiceAccount/parent", `.metadata.finalizers == ["$GROUP/teardown"]`)
-	e.start()
-	e.gone("ServiceAccount/parent")
-	kept()
-}
-
 func TestParentMadeAgainGetsWorkingChildren(t *testing.T) {
 	e := newEnv(t)
 	e.rule(configRule)
@@ -205,4 +190,25 @@ func TestDeletingANamespaceIsNotBlocked(t *testing.T) {
 	e.expectReady("App/$NS-doomed/a")
 	e.delete("Namespace/$NS-doomed")
 	e.gone("App/$NS-doomed/a", "ConfigMap/$NS-doomed/a")
+}
+
+// The garbage collector is done orphaning within moments, so the operator may see any part of it late.
+func TestOrphaningAParentKeepsItsChildren(t *testing.T) {
+	for name, finalizer := range map[string]string{"with a finalizer": "finalizer: $GROUP/teardown", "without": ""} {
+		t.Run(name, func(t *testing.T) {
+			e := newEnv(t)
+			e.rule(finalizer + accountParentRule)
+			e.apply(accountParent)
+			e.failWhere(localcluster.Stall, func(r localcluster.Request) bool { return r.Resource == "serviceaccounts" })
+			e.start()
+			kept := e.keep("ConfigMap/parent")
+
+			e.delete("ServiceAccount/parent", metav1.DeletePropagationOrphan)
+			e.settle()
+			e.restart()
+			e.gone("ServiceAccount/parent")
+			kept()
+			e.assert("ConfigMap/parent", `.metadata.ownerReferences == null`)
+		})
+	}
 }
