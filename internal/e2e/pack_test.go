@@ -1,29 +1,15 @@
 package e2e
 
 import (
-	"os"
 	"path/filepath"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// usePackInNamespace is usePack for a shared cluster: the rule is named $RULE and serves only $NS.
-func (e *env) usePackInNamespace(pack string) {
+// usePackInNamespace is useRenamedPack with a rule that serves only $NS.
+func (e *env) usePackInNamespace(pack string, oldNew ...string) {
 	e.t.Helper()
-	e.usePack(pack)
-	file := "rules/" + pack + "/rule.yaml"
-	e.editFile(file, "\n  name: "+pack+"\n", "\n  name: $RULE\n")
-	e.editFile(file, "\n  parent:\n", "\n  parent:\n    namespaces: [$NS]\n")
-}
-
-// editFile replaces a text that must occur in a file of the test's directory.
-func (e *env) editFile(file, before, after string) {
-	e.t.Helper()
-	text, err := os.ReadFile(e.path(file))
-	e.must(err)
-	e.mentions(string(text), before)
-	e.write(file, strings.Replace(string(text), before, after, 1))
+	e.useRenamedPack(pack, append(oldNew, "\n  parent:\n", "\n  parent:\n    namespaces: [$NS]\n")...)
 }
 
 // packObjects reads a file of a pack, and moves its objects to $NS.
@@ -47,9 +33,7 @@ func (e *env) readIntoNamespace(paths ...string) []*unstructured.Unstructured {
 	e.t.Helper()
 	var objects []*unstructured.Unstructured
 	for _, path := range paths {
-		text, err := os.ReadFile(path)
-		e.must(err)
-		objects = append(objects, e.parse(string(text))...)
+		objects = append(objects, e.parse(e.fileText(path))...)
 	}
 	for _, object := range objects {
 		if object.GetNamespace() != "" {

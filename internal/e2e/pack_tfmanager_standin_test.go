@@ -32,13 +32,14 @@ type tfEnv struct{ *env }
 
 var installTFKinds sync.Once
 
-func newTFEnv(t *testing.T) tfEnv {
+// newTFEnv installs the pack. The arguments are replacements in its rule.
+func newTFEnv(t *testing.T, oldNew ...string) tfEnv {
 	t.Helper()
 	e := tfEnv{newEnv(t)}
 	installTFKinds.Do(func() {
 		e.applyObjects(e.upstreamOrPack("tf-operator/crds/*.yaml", "tf-manager", "crds.yaml")...)
 	})
-	e.usePackInNamespace("tf-manager")
+	e.usePackInNamespace("tf-manager", oldNew...)
 	return e
 }
 

@@ -62,8 +62,7 @@ func TestManagerUpgradesStageByStageThoughKilledInEach(t *testing.T) {
 
 func TestManagerStallsAtABrokenStageAndReverts(t *testing.T) {
 	const cassandraStage = 6
-	e := newTFEnv(t)
-	e.setStageTimeout("2s")
+	e := newTFEnv(t, "timeout: 1h", "timeout: 2s")
 	e.install()
 
 	e.cluster.Kubelet.Hold(e.ns, strings.Replace(
@@ -98,11 +97,6 @@ func TestManagerStallsAtABrokenStageAndReverts(t *testing.T) {
 
 func isTFServiceWrite(r localcluster.Request) bool {
 	return r.Group == "tf.tungsten.io" && r.Resource != "managers"
-}
-
-func (e tfEnv) setStageTimeout(timeout string) {
-	e.t.Helper()
-	e.editFile("rules/tf-manager/rule.yaml", "timeout: 1h", "timeout: "+timeout)
 }
 
 func TestManagerWithAWrongFirstImageCanBeFixed(t *testing.T) {

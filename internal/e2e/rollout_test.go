@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -186,9 +184,7 @@ func TestRolloutMayNotContradictAfter(t *testing.T) {
 
 func TestRolloutExampleInTheManualWorks(t *testing.T) {
 	e := newEnv(t)
-	page, err := os.ReadFile(filepath.Join(repoRoot, "docs/rollouts.md"))
-	e.must(err)
-	_, example, _ := strings.Cut(string(page), "```yaml\n")
+	_, example, _ := strings.Cut(e.fileText(repoRoot+"/docs/rollouts.md"), "```yaml\n")
 	example, _, _ = strings.Cut(example, "```")
 	e.write("rules/shop.yaml", strings.Replace(example, "example.com/v1", "$GROUP/v1", 1))
 	e.start()
