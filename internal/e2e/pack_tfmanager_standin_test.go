@@ -100,10 +100,10 @@ func (e tfEnv) updateStatefulSet(service string) {
 
 const tfStatefulSetReady = `.status.observedGeneration == .metadata.generation and .status.updatedReplicas == 1 and .status.readyReplicas == 1`
 
-// runController is one pass of a service's controller.
+// runController is one pass of a service's controller. Config's does nothing without its database.
 func (e tfEnv) runController(service string) {
 	e.t.Helper()
-	if e.get(service) == nil {
+	if e.get(service) == nil || service == "Config/config1" && e.check("Cassandra/configdb1", `.status.active`) != nil {
 		return
 	}
 	e.updateStatefulSet(service)

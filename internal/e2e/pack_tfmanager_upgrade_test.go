@@ -107,7 +107,7 @@ func TestManagerWithAWrongFirstImageCanBeFixed(t *testing.T) {
 	e.setStatus(tfVrouter, `{active: true, activeOnControllers: true}`)
 	for _, service := range slices.Concat(tfStages...) {
 		e.exists(service)
-		e.runController(service)
+		e.updateStatefulSet(service)
 	}
 	e.expect(tfManager, `condition("Ready").status == "False" and .status.ziuState == -1`)
 

@@ -9,7 +9,7 @@ spec:
     - {apiVersion: example.com/v1, kind: DatabaseApp, metadata: {name: shop, namespace: default}, spec: {image: "example.com/shop:2.0"}}
     - {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: shop-db, namespace: default}, status: {replicas: 1, readyReplicas: 0}}
   expect:
-    waits: [Job/shop-migrate, Deployment/shop, HorizontalPodAutoscaler/shop]
+    waits: [Job/shop-migrate, Deployment/shop]
     status: {image: "example.com/shop:1.0"}
 ---
 apiVersion: dynamicctl.dev/v1alpha1

@@ -90,7 +90,7 @@ spec:
       kind: Analytics
       from: .spec.services.analytics
       after: [caBundle]
-      ready: $live.status.active == true and ($child | rolled_out)
+      ready: $live | is_up
       template:
         metadata:
           name: ${$item.metadata.name}

@@ -31,12 +31,18 @@ def rolled_out:
     and ((statefulset.spec.template.spec.containers | images) as $wanted
       | all(own_pods; .status.phase == "Running" and (.spec.containers | runs($wanted)))));
 
+def is_up: .status.active == true and rolled_out;
+
 # A service's controller works while the state is its stage plus one. At -1 they all work, the vrouter's too,
-# unless the StatefulSet of the last service is behind. A change that is not staged therefore gives that one a turn.
+# unless the StatefulSet of the last service is behind.
 def ziu_state($upgrade):
   [$config, $analytics, $analyticsAlarm, $analyticsSnmp, $redis, $queryengine,
    $cassandras, $zookeeper, $rabbitmq, $controls, $webui, $kubemanager] as $stages
   | ($stages | map(length > 0) | rindex(true)) as $last
-  | if $upgrade.active and $upgrade.stage < ($stages | length) then $upgrade.stage + 1
+  | .status.ziuState as $turn
+  # A stage keeps its turn until it is up, also after a revert: earlier stages may need it.
+  | if $upgrade.active and $turn > 0 and any($stages[$turn - 1][]?; is_up | not) then $turn
+    elif $upgrade.active and $upgrade.stage < ($stages | length) then $upgrade.stage + 1
+    # A change that was not staged would stop every controller, so the last one goes first.
     elif $last and ($stages[$last][0] | any(statefulset; true) and (has_images | not)) then $last + 1
     else -1 end;
