@@ -175,11 +175,15 @@ func TestGeneratingAKeyHoldsNoOtherParent(t *testing.T) {
 	}
 	e.expectReason("App/tiny", "RenderFailed", "bits")
 
-	e.parent("slow", `{bits: 8192}`)
-	e.expectReason("App/slow", "Progressing")
+	const slowParents = 20 // more than there are workers
+	for i := range slowParents {
+		e.parent(fmt.Sprint("slow", i), `{bits: 8192}`)
+	}
 	e.parent("other", `{}`)
 	e.expectReady("App/other")
-	e.stop()
+	if made := len(e.list("Secret", "")); made > slowParents/4 {
+		t.Fatalf("a parent without a key waited for %d keys", made)
+	}
 }
 
 func TestGenerateRendersAPlaceholderOffline(t *testing.T) {

@@ -80,7 +80,7 @@ func TestManagerUsesASuppliedCAOrNone(t *testing.T) {
 	e.apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: csr-signer-ca}, data: {ca-bundle.crt: earlier}}`)
 	for _, ca := range []string{"supplied", "replaced"} {
 		e.apply(`{apiVersion: v1, kind: Secret, metadata: {name: ` + tfCASecret + `}, stringData: {ca-bundle.crt: ` + ca + `}}`)
-		e.applySmallManager(`{}`)
+		e.applySmallManager(`{certSigner: ""}`)
 		e.expectPublishedCA(ca)
 	}
 	e.none(e.writes().Named(tfCASecret).Where(func(r localcluster.Request) bool { return r.Status < 300 }))

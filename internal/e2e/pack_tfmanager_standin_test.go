@@ -98,16 +98,27 @@ func (e tfEnv) updateStatefulSet(service string) {
 		          template: {metadata: {$labels}, spec: {containers: .spec.serviceConfiguration.containers}}}}`))
 }
 
+// tfMainImage gives the first image of a service, or of a StatefulSet.
+const tfMainImage = `.spec | (.serviceConfiguration // .template.spec).containers[0].image`
+
 const tfStatefulSetReady = `.status.observedGeneration == .metadata.generation and .status.updatedReplicas == 1 and .status.readyReplicas == 1`
 
 // runController is one pass of a service's controller. Config's does nothing without its database.
 func (e tfEnv) runController(service string) {
 	e.t.Helper()
-	if e.get(service) == nil || service == "Config/config1" && e.check("Cassandra/configdb1", `.status.active`) != nil {
+	object := e.get(service)
+	if object == nil || service == "Config/config1" && e.jq(e.get("Cassandra/configdb1"), `.status.active`) != true {
 		return
 	}
-	e.updateStatefulSet(service)
-	e.setStatus(service, fmt.Sprintf("{active: %t}", e.check(tfStatefulSet(service), tfStatefulSetReady) == nil))
+	statefulSet, active := e.get(tfStatefulSet(service)), false
+	if e.jq(statefulSet, tfMainImage) == e.jq(object, tfMainImage) {
+		active = e.jq(statefulSet, tfStatefulSetReady) == true
+	} else {
+		e.updateStatefulSet(service)
+	}
+	if e.jq(object, `.status.active`) != active {
+		e.patch(service, fmt.Sprintf("status: {active: %t}", active), "status")
+	}
 }
 
 // runControllers is one pass of those controllers that tf-operator would let work: the ones whose stage
@@ -122,10 +133,7 @@ func (e tfEnv) runControllers() {
 		services = tfStages[state-1]
 	case state == -1 && !e.lastServiceIsBehind(manager):
 		services = slices.Concat(tfStages...)
-		if e.get(tfVrouter) != nil {
-			up := e.check(tfVrouter, tfHasTag("unready")) != nil
-			e.setStatus(tfVrouter, fmt.Sprintf("{active: %t, activeOnControllers: %[1]t}", up))
-		}
+		e.setStatus(tfVrouter, `{active: true, activeOnControllers: true}`)
 	}
 	for _, service := range services {
 		e.runController(service)
@@ -135,8 +143,7 @@ func (e tfEnv) runControllers() {
 func (e tfEnv) lastServiceIsBehind(manager *unstructured.Unstructured) bool {
 	e.t.Helper()
 	last := e.get(tfStatefulSet("Kubemanager/kubemanager1"))
-	return last != nil && e.jq(last, `.spec.template.spec.containers[0].image`) !=
-		e.jq(manager, `.spec.services.kubemanager.spec.serviceConfiguration.containers[0].image`)
+	return last != nil && e.jq(last, tfMainImage) != e.jq(manager, `.spec.services.kubemanager | `+tfMainImage)
 }
 
 func (e tfEnv) runControllersUntil(ref, expression string) {

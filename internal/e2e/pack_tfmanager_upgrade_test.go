@@ -15,7 +15,7 @@ var tfUnfinishedUpgrades = []func(e tfEnv, service string) (finish func()){
 		return func() { e.updateStatefulSet(service) }
 	},
 	func(e tfEnv, service string) func() { // the new pod is not ready
-		release := e.cluster.Kubelet.Hold(e.ns, e.jq(e.get(service), `.spec.serviceConfiguration.containers[0].image`).(string))
+		release := e.cluster.Kubelet.Hold(e.ns, e.jq(e.get(service), tfMainImage).(string))
 		e.updateStatefulSet(service)
 		return release
 	},
@@ -65,8 +65,7 @@ func TestManagerStallsAtABrokenStageAndReverts(t *testing.T) {
 	e := newTFEnv(t, "timeout: 1h", "timeout: 2s")
 	e.install()
 
-	e.cluster.Kubelet.Hold(e.ns, strings.Replace(
-		e.jq(e.get("Cassandra/configdb1"), `.spec.serviceConfiguration.containers[0].image`).(string), ":v1", ":v2", 1))
+	e.cluster.Kubelet.Hold(e.ns, strings.Replace(e.jq(e.get("Cassandra/configdb1"), tfMainImage).(string), ":v1", ":v2", 1))
 	e.applyManager("v2")
 	e.runControllersUntil("Cassandra/configdb1", `.status.active == false`)
 	e.expect(tfManager, fmt.Sprintf(`condition("Stalled").status == "True" and .status.ziuState == %d`, cassandraStage+1))

@@ -118,10 +118,11 @@ func TestMetadataOnlyInputsReadNoContent(t *testing.T) {
 		status:
 		  owner: ${$one.metadata.annotations.owner}
 		  names: ${$all | map(.metadata.name)}
-		  content: ${any($one, $all[]; has("data"))}`)
-	e.apply(`{apiVersion: v1, kind: Secret, metadata: {name: first, labels: {listed: "yes"}, annotations: {owner: ann}}, stringData: {a: b}}`)
+		  content: ${any($one, $all[]; .data != null)}`)
 	e.parent("a", `{}`)
 	e.start()
+	e.expect("App/a", `.status.names == []`)
+	e.apply(`{apiVersion: v1, kind: Secret, metadata: {name: first, labels: {listed: "yes"}, annotations: {owner: ann}}, stringData: {a: b}}`)
 	e.expect("App/a", `.status | .owner == "ann" and .names == ["first"] and .content == false`)
 
 	e.patch("Secret/first", `metadata: {annotations: {owner: bob}}`)
