@@ -35,6 +35,7 @@ var tfUnfinishedUpgrades = []func(e tfEnv, service string) (finish func()){
 func TestManagerUpgradesStageByStageThoughKilledInEach(t *testing.T) {
 	e := newTFEnv(t)
 	e.install()
+	e.setStatus(tfVrouter, `{activeOnControllers: false}`) // the gate holds no upgrade
 	e.applyManager("v2")
 
 	for stage, services := range tfStages {

@@ -107,3 +107,27 @@ spec:
   expect:
     waits: [Webui/webui2]
     deletions: [Webui/webui1]
+---
+apiVersion: dynamicctl.dev/v1alpha1
+kind: RuleTest
+metadata:
+  name: an-upgrade-keeps-stage-numbers-when-services-are-absent
+spec:
+  before:
+    - &small
+      apiVersion: tf.tungsten.io/v1alpha1
+      kind: Manager
+      metadata: {name: east, namespace: sdn}
+      spec:
+        services:
+          zookeeper: {metadata: {name: zk}, spec: {serviceConfiguration: {containers: [{name: main, image: "zk:1"}]}}}
+          webui: {metadata: {name: ui}, spec: {serviceConfiguration: {containers: [{name: main, image: "ui:1"}]}}}
+  objects:
+    - <<: *small
+      spec:
+        services:
+          zookeeper: {metadata: {name: zk}, spec: {serviceConfiguration: {containers: [{name: main, image: "zk:2"}]}}}
+          webui: {metadata: {name: ui}, spec: {serviceConfiguration: {containers: [{name: main, image: "ui:2"}]}}}
+  expect:
+    waits: [Webui/ui]
+    status: {ziuState: 8}
