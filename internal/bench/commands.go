@@ -26,8 +26,10 @@ func (l *lab) timeCommand(row string, wantedCode int, argv []string) {
 		start := time.Now()
 		if err := cmd.Run(); cmd.ProcessState.ExitCode() != wantedCode {
 			l.fail(fmt.Errorf("%s: want exit status %d, got %v\n%.2000s", argv, wantedCode, err, stderr.String())) //nolint:errorlint // It may be nil.
+			return
 		}
 		l.record(row+", ms", millisecondsSince(start))
+		l.record(row+", CPU ms", (cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()).Seconds()*1000)
 	}
 }
 
@@ -54,7 +56,7 @@ func (l *lab) writeRules(n int) string {
 }
 
 func checkRules(l *lab, n int) {
-	l.timeCommand("time", 0, l.dynamicctl("check", l.writeRules(n)))
+	l.timeCommand("command", 0, l.dynamicctl("check", l.writeRules(n)))
 }
 
 func testRules(l *lab, n int) {
@@ -73,7 +75,7 @@ spec:
       - {kind: Deployment, metadata: {name: %[1]s}}
 `, appName(i), webApp(i)))
 	}
-	l.timeCommand("time", 0, l.dynamicctl("test", l.writeRules(n)))
+	l.timeCommand("command", 0, l.dynamicctl("test", l.writeRules(n)))
 }
 
 // converged runs the steps once the operator has served n parents with a copy of the job's rule.
@@ -94,7 +96,7 @@ func converged(steps func(l *lab, n int, rule string)) func(*lab, int) {
 }
 
 func inspect(command string, args ...string) func(*lab, int, string) {
-	return func(l *lab, _ int, rule string) { l.timeCommand("time", 0, l.dynamicctl(command, rule, args...)) }
+	return func(l *lab, _ int, rule string) { l.timeCommand("command", 0, l.dynamicctl(command, rule, args...)) }
 }
 
 // editedGreeting is what the ConfigMaps hold under the rule that edited returns.
