@@ -126,6 +126,6 @@ func (r *Rig) StartServiceControllers(ctx context.Context, podsPerService int) e
 	if err := os.WriteFile(path, []byte(strings.Join(rules, "---\n")), 0o600); err != nil {
 		return err
 	}
-	_, err = r.Spawn(Binary, "run", "--rules", path, "--log-level", "error")
+	_, err = r.Spawn(Binary, "run", "--rules", path, "--state-namespace", "kube-system", "--log-level", "error")
 	return err
 }
