@@ -1,0 +1,38 @@
+# A Prometheus rule file. With the Prometheus operator, it is the spec of a PrometheusRule.
+groups:
+  - name: dynamicctl
+    rules:
+      - alert: DynamicctlNoLeader
+        expr: absent(dynamicctl_leader == 1)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No dynamicctl is leading, so nothing is reconciled.
+      - alert: DynamicctlRuleInvalid
+        expr: max(dynamicctl_rule_errors) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A rule file does not load, and its last good rules are still in use.
+          description: The log and `dynamicctl check` give the file, line and cause.
+      - alert: DynamicctlParentsNotReady
+        expr: sum by (rule) (dynamicctl_parents{ready="false"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} parents of rule {{ $labels.rule }} are not ready."
+          description: "`dynamicctl explain KIND/NAME` names what blocks each."
+      - alert: DynamicctlQueueBacklog
+        expr: max(dynamicctl_queue_depth) > 100
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Parents change faster than dynamicctl reconciles them.
+      - alert: DynamicctlFetchFailing
+        # An hour spans several retries at the longest back-off.
+        expr: >-
+          sum by (rule, input) (increase(dynamicctl_http_requests_total{status!="2xx"}[1h])) > 2
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Requests for input {{ $labels.input }} of rule {{ $labels.rule }} keep failing.
