@@ -91,7 +91,7 @@ func TestCopyTakesOnlyTheListedKeys(t *testing.T) {
 	e.expectReady("App/app")
 
 	e.copySource("Secret", `type: kubernetes.io/tls, stringData: {ca.crt: public, tls.crt: certificate, tls.key: private}`)
-	e.expect("Secret/copy", `(.data | map_values(@base64d)) == {"ca.crt": "public"}`)
+	e.expect("Secret/copy", `.type == "Opaque" and (.data | map_values(@base64d)) == {"ca.crt": "public"}`)
 }
 
 func TestCopyIsReplacedWhereItCannotBeChanged(t *testing.T) {
@@ -137,10 +137,10 @@ func TestServiceAccountTokenIsCopiedAsOpaqueOnceFilled(t *testing.T) {
 
 func TestAnyNamespacedKindCanBeCopied(t *testing.T) {
 	e := newEnv(t)
-	e.copyRule("LimitRange", "")
-	e.copySource("LimitRange", `spec: {limits: [{type: Container, max: {cpu: 2}}]}`)
+	e.copyRule("Service", "")
+	e.copySource("Service", `spec: {type: NodePort, ports: [{port: 80}]}`) // its address and node port cannot be shared
 	e.start()
-	e.expect("LimitRange/copy", `.spec.limits[0].max.cpu == "2"`)
+	e.expect("Service/copy", `.spec | .type == "NodePort" and .ports[0].port == 80`)
 	e.quiet()
 }
 

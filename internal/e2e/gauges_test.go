@@ -93,16 +93,14 @@ func TestGaugesFollowTheirParents(t *testing.T) {
 	page.expectNo("app_size")
 }
 
-func TestClashingGaugesLeaveThePageReadable(t *testing.T) {
+func TestGaugesWithTheSameLabelsAddUp(t *testing.T) {
 	e := newEnv(t)
 	e.rule(`
 		metrics:
 		  - {name: app_size, help: How big it is., value: 1}`)
 	e.parent("a", `{}`)
 	e.parent("b", `{}`)
-	page := e.startWithGauges()
-	e.settle()
-	page.expect("\napp_size ", "dynamicctl_passes_total")
+	e.startWithGauges().expect("\napp_size 2\n")
 }
 
 func TestFetchesAreCountedByStatusClass(t *testing.T) {

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"crypto/rand"
 	"encoding/base64"
 	"fmt"
 	"net/http"
@@ -137,7 +138,7 @@ func TestFailedFetchesBackOff(t *testing.T) {
 	e := newEnv(t)
 	source := e.httpSource("")
 	source.handle(answerStatus(http.StatusInternalServerError))
-	e.httpListRule(`every: 1s`)
+	e.httpListRule("")
 	e.parent("app", "url: "+source.URL)
 	e.start()
 	source.awaitFetches(3)
@@ -148,11 +149,11 @@ func TestStoredAnswerGoesWithItsParent(t *testing.T) {
 	e := newEnv(t)
 	source := e.httpSource(`{"items": []}`)
 	e.httpListRule("")
-	expectStored := func(want int) {
+	expectStored := func(want string) {
 		t.Helper()
 		e.eventually(func() error {
-			if got := len(e.list("Secret", "")); got != want {
-				return fmt.Errorf("%d stored answers, want %d", got, want)
+			if got := e.jq(e.list("Secret", ""), `[.[]?.metadata.annotations["dynamicctl.dev/answer-for"]] | unique | join(" ")`); got != e.expand(want) {
+				return fmt.Errorf("answers are stored for %q, want %q", got, want)
 			}
 			return nil
 		})
@@ -160,15 +161,32 @@ func TestStoredAnswerGoesWithItsParent(t *testing.T) {
 	e.parent("first", "url: "+source.URL)
 	e.parent("second", "url: "+source.URL)
 	e.start()
-	expectStored(2)
+	expectStored("$NS/first $NS/second")
 
 	e.delete("App/first")
-	expectStored(1)
+	expectStored("$NS/second")
 
 	e.stop()
 	e.delete("App/second")
 	e.start()
-	expectStored(0)
+	expectStored("")
+}
+
+func TestAnswerLargerThanASecretSurvivesARestart(t *testing.T) {
+	e := newEnv(t)
+	noise := make([]byte, 1200<<10) // which does not compress
+	_, _ = rand.Read(noise)
+	source := e.httpSource(`{"noise": "` + base64.StdEncoding.EncodeToString(noise) + `", "items": ["a"]}`)
+	e.httpListRule("")
+	e.parent("app", "url: "+source.URL)
+	e.start()
+	e.expectReady("App/app")
+
+	e.stop()
+	e.delete("ConfigMap/a")
+	e.start()
+	e.exists("ConfigMap/a")
+	source.assertFetches(1)
 }
 
 func TestHangingSourcesDelayNoOtherParent(t *testing.T) {
@@ -214,6 +232,18 @@ func TestFetchReachesOnlyAllowedHosts(t *testing.T) {
 		e.must(err)
 		e.omits(string(dump), "Authorization", e.cluster.Config.BearerToken)
 	}
+}
+
+func TestRedirectToAnotherServerCarriesNoCredentials(t *testing.T) {
+	e := newEnv(t)
+	first, second := e.httpSource(""), e.httpSource(`{"items": []}`)
+	first.handle(http.RedirectHandler(second.URL, http.StatusFound).ServeHTTP)
+	e.httpListRule(`bearerToken: some-token, headers: {X-Key: some-key}`)
+	e.parent("app", "url: "+first.URL+"/?key=some-query")
+	e.start()
+	e.expectReady("App/app")
+	e.mentions(fmt.Sprint(first.lastRequest().Header), "some-token", "some-key")
+	e.omits(fmt.Sprint(second.lastRequest().Header), "some-token", "some-key", "some-query")
 }
 
 func TestFetchVerifiesTheServer(t *testing.T) {

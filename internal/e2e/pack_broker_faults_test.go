@@ -21,11 +21,11 @@ func TestBadBrokerMarksAndDeletesNothing(t *testing.T) {
 	failAndRecover := func(answer http.HandlerFunc, reason string, messageParts ...string) {
 		t.Helper()
 		source.handle(answer)
-		e.relist("b")
+		e.relist()
 		e.expectBroker("b", reason, messageParts...)
 		e.assert("ClusterServiceBroker/b", `.status.reconciledGeneration < .metadata.generation`)
 		source.serve(good)
-		e.relist("b")
+		e.relist()
 		e.expectBrokerSynced("b")
 	}
 	for name, answer := range badAnswers {
@@ -45,7 +45,7 @@ func TestBadBrokerMarksAndDeletesNothing(t *testing.T) {
 
 func TestBrokerIsAskedAgainAfterNonsense(t *testing.T) {
 	e := newBrokerEnv(t)
-	const rules = "rules/service-broker/status.jq"
+	const rules = "rules/service-broker/request.jq"
 	e.write(rules, strings.Replace(e.fileText(e.path(rules)), `"5m"`, `"1s"`, 1))
 	source := e.httpsSource(`{}`)
 	e.broker("b", source, "relistBehavior: Manual")
@@ -76,7 +76,7 @@ func TestBadCatalogEntryHoldsOnlyItself(t *testing.T) {
 			{"id": "schemaless", "name": "e", "description": "d", "schemas": "none"},
 			{"id": "small", "name": "small", "description": "changed"},
 			{"id": "new", "name": "new", "description": "d"}]}]}`)
-	e.relist("b")
+	e.relist()
 	e.expectBroker("b", "ErrorSyncingCatalog")
 	e.expect("ClusterServiceClass/db", `.spec.description == "changed"`)
 	e.expect("ClusterServicePlan/small", `.spec.description == "changed"`)
@@ -138,7 +138,7 @@ func TestBrokerFailsAfterTheRetryTimeout(t *testing.T) {
 		and (.status | .lastConditionState == "Failed" and .reconciledGeneration == 1 and .operationStartTime == null)`)
 
 	source.serve(brokerCatalog("db small"))
-	e.relist("b")
+	e.relist()
 	e.expectBrokerSynced("b")
 	e.expectEvent("ClusterServiceBroker/b", "Normal")
 }

@@ -65,10 +65,10 @@ func (e *env) expectBrokerSynced(name string) {
 		and [.status.conditions[] | [.type, .status, .reason]] == [["Ready", "True", "FetchedCatalog"]]`)
 }
 
-// relist raises spec.relistRequests.
-func (e *env) relist(name string) {
+// relist raises spec.relistRequests of the broker b.
+func (e *env) relist() {
 	e.t.Helper()
-	ref := "ClusterServiceBroker/" + name
+	const ref = "ClusterServiceBroker/b"
 	e.patch(ref, fmt.Sprintf("spec: {relistRequests: %d}", e.get(ref).GetGeneration()))
 }
 
@@ -128,6 +128,7 @@ func TestBrokerPackSyncsRealCatalogs(t *testing.T) {
 		}
 	}
 	e.quiet()
+	e.none(e.during(e.restart).Writes())
 }
 
 // assertBrokerEntry finds a class or plan by its labels, compares it with the catalog's entry and returns its name.
@@ -185,7 +186,7 @@ func TestBrokerPackMarksWhatLeavesTheCatalog(t *testing.T) {
 	e.settle()
 	source.assertFetches(1)
 
-	e.relist("b")
+	e.relist()
 	e.expectBrokerSynced("b")
 	e.assert("ClusterServiceClass/queue", brokerWithdrawn)
 	e.assert("ClusterServicePlan/large", brokerWithdrawn+` and .spec.externalID == "large"`)
@@ -219,7 +220,7 @@ func TestUnchangedRelistTouchesNoClassOrPlan(t *testing.T) {
 	before := len(e.proxy.Requests())
 	first := e.jq(e.get("ClusterServiceBroker/b"), `.status | tojson`)
 	source.awaitFetches(2)
-	e.relist("b")
+	e.relist()
 	e.expectBrokerSynced("b")
 	e.expect("ClusterServiceBroker/b", fmt.Sprintf(`%s as $first
 		| .status | .lastCatalogRetrievalTime > $first.lastCatalogRetrievalTime and .conditions == $first.conditions`, first))
@@ -243,7 +244,7 @@ func TestBrokerPackAuthenticates(t *testing.T) {
 	e.broker("b", source, `authInfo: {basic: `+ref+`, bearer: `+ref+`}`)
 	e.expectBroker("b", "ErrorFetchingCatalog", "$NS/auth")
 	secret(`{username: admin, token: some-token}`)
-	e.expectBroker("b", "ErrorFetchingCatalog", "credentials")
+	e.expectBroker("b", "ErrorFetchingCatalog", "needs the keys username and password")
 	source.assertFetches(0)
 
 	secret(`{username: admin, password: " open sesame\n", token: some-token}`)
@@ -271,7 +272,7 @@ func TestBrokerPackDeletesPlansBeforeClasses(t *testing.T) {
 	e.expectBrokerSynced("b")
 	e.assert("ClusterServiceBroker/b", `.metadata.finalizers == ["kubernetes-incubator/service-catalog"]`)
 	source.serve(brokerCatalog("db small"))
-	e.relist("b")
+	e.relist()
 	e.expect("ClusterServicePlan/large", brokerWithdrawn)
 	page.expect(`broker="b"`)
 
@@ -284,6 +285,7 @@ func TestBrokerPackDeletesPlansBeforeClasses(t *testing.T) {
 		})
 	}
 	allowPlans, allowClasses := refuseDeleting("clusterserviceplans"), refuseDeleting("clusterserviceclasses")
+	e.patch("ClusterServiceBroker/b", `metadata: {finalizers: [kubernetes-incubator/service-catalog, example.com/keep]}`)
 	e.delete("Secret/auth")
 	e.delete("ClusterServiceBroker/b")
 	e.expectBroker("b", "ErrorDeletingClusterServicePlan")
@@ -294,6 +296,9 @@ func TestBrokerPackDeletesPlansBeforeClasses(t *testing.T) {
 	e.absent("ClusterServicePlan/small", "ClusterServicePlan/large")
 
 	allowClasses()
-	e.gone("ClusterServiceClass/db", "ClusterServiceBroker/b")
+	e.expectBroker("b", "DeletedClusterServiceBrokerSuccessfully")
+	e.absent("ClusterServiceClass/db")
+	e.expect("ClusterServiceBroker/b", `.metadata.finalizers == ["example.com/keep"]`)
+	e.patch("ClusterServiceBroker/b", `metadata: {finalizers: null}`)
 	page.expectNo(`broker="b"`)
 }

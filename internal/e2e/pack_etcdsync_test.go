@@ -89,6 +89,24 @@ func TestEtcdPackTakesOverExistingCopies(t *testing.T) {
 	kept()
 }
 
+func TestEtcdPackKeepsInjectedBundles(t *testing.T) {
+	const source, copied = "ConfigMap/$NS/cluster-config-v1", "ConfigMap/$NS-etcd/cluster-config-v1"
+	e := newEtcdEnv(t)
+	e.patch(source, `metadata:
+		  labels: {config.openshift.io/inject-trusted-cabundle: "true"}
+		  annotations: {service.beta.openshift.io/inject-cabundle: "true"}`)
+	e.start()
+	e.expectEtcdInSync()
+
+	e.patch(copied, `data: {ca-bundle.crt: injected, service-ca.crt: injected, extra: key}`)
+	e.patch(source, `data: {install-config: changed}`)
+	e.expect(copied, `.data == {"install-config": "changed", "ca-bundle.crt": "injected", "service-ca.crt": "injected"}`)
+	e.quiet()
+
+	e.patch(source, `data: {ca-bundle.crt: own, service-ca.crt: own}`)
+	e.expect(copied, `.data | .["ca-bundle.crt"] == "own" and .["service-ca.crt"] == "injected"`)
+}
+
 func TestEtcdPackReportsEachMissingSource(t *testing.T) {
 	e := newEtcdEnv(t)
 	e.start()

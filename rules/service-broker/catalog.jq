@@ -1,3 +1,5 @@
+def byName: INDEX(.[]; .metadata.name);
+
 def hex: (if . < 16 then "" else . / 16 | floor | hex end) + "0123456789abcdef"[. % 16:. % 16 + 1];
 
 # Writes each character that an object name cannot have in that place, and each

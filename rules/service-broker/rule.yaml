@@ -8,11 +8,7 @@ spec:
     apiVersion: servicecatalog.k8s.io/v1beta1
     kind: ClusterServiceBroker
   finalizer: kubernetes-incubator/service-catalog
-  include: [catalog.jq, status.jq]
-  defs: |
-    def secretRef: .spec.authInfo | (.basic // .bearer).secretRef // error("spec.authInfo names no Secret");
-    def credential($key): $credentials.data[$key] // error("the broker's Secret has no key \($key)") | @base64d;
-    def byName: INDEX(.[]; .metadata.name);
+  include: [request.jq, catalog.jq, status.jq]
 
   inputs:
     credentials:
@@ -26,8 +22,8 @@ spec:
         url: ${.spec.url | sub("/+$"; "")}/v2/catalog
         hosts: ["*"] # only administrators can make a cluster-scoped broker
         headers: {X-Broker-API-Version: "2.13"}
-        basicAuth: '${select(.spec.authInfo.basic) | {username: credential("username"), password: credential("password")}}'
-        bearerToken: ${select(.spec.authInfo | .bearer and .basic == null) | credential("token")}
+        basicAuth: ${basicAuth}
+        bearerToken: ${bearerToken}
         caBundle: ${.spec.caBundle | values | @base64d}
         insecure: ${.spec.insecureSkipTLSVerify}
         timeout: 60s

@@ -1,9 +1,3 @@
-# A catalog that did not sync is fetched again soon, whatever the relist behaviour.
-def relistInterval:
-  if .status.lastConditionState == "ErrorSyncingCatalog" then "5m"
-  elif .spec.relistBehavior == "Manual" then null
-  else .spec.relistDuration // "24h" end;
-
 def synced: $ready.status == "True";
 
 def readyCondition:
@@ -16,10 +10,10 @@ def readyCondition:
     elif $ready.errors == [] then ready("False"; "Deleting")
     elif $allPlans | remaining then ready("Unknown"; "ErrorDeletingClusterServicePlan")
     else ready("Unknown"; "ErrorDeletingClusterServiceClass") end
-  elif $catalog.error or (.spec.authInfo and $credentials == null) then ready("False"; "ErrorFetchingCatalog")
+  elif any($ready.errors[]; test("^input (credentials|catalog):")) then ready("False"; "ErrorFetchingCatalog")
   elif $allClasses == null then ready("Unknown"; "ErrorListingClusterServiceClasses")
   elif $allPlans == null then ready("Unknown"; "ErrorListingClusterServicePlans")
-  elif $ready.reason | IN("WaitingForInput", "Progressing") then # no news yet
+  elif $ready.errors == [] then # under way, so the last result stands
     first(.status.conditions[]? | select(.type == "Ready")) // ready("Unknown"; "FetchingCatalog")
   else ready("False"; "ErrorSyncingCatalog") end;
 

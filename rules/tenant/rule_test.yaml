@@ -32,4 +32,4 @@ spec:
     - example.yaml
     - {apiVersion: example.com/v1, kind: Tenant, metadata: {name: payments}, spec: {viewers: []}}
   expect:
-    deletions: [RoleBinding/tenant-viewers]
+    deletions: [RoleBinding/payments/tenant-viewers]
