@@ -31,9 +31,9 @@ func (p *pass) execute(next *plan.Plan) (acted bool, err error) {
 		return true, p.letGo(next)
 	}
 	// A watch may be behind without anyone knowing, and a delete cannot be taken back.
-	deletes := slices.ContainsFunc(next.Actions, func(action *plan.Action) bool { return action.Verb == plan.Delete })
+	deletes := slices.ContainsFunc(next.Actions, (*plan.Action).MayDelete)
 	if deletes && (next.Parent == nil || !next.Parent.Deleting) {
-		if current, err := p.view.Confirm(next.Parent); !current {
+		if current, err := p.view.Confirm(next); !current {
 			return true, err
 		}
 	}

@@ -22,6 +22,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/dynamicctl/dynamicctl/internal/cluster"
+	"github.com/dynamicctl/dynamicctl/internal/object"
 	"github.com/dynamicctl/dynamicctl/internal/state"
 )
 
@@ -117,6 +118,9 @@ func newOperator(ctx context.Context, config *rest.Config, options Options) (*op
 		return nil, err
 	}
 	o.cache = cluster.NewCache(ctx, client, cmp.Or(options.WatchTimeout, DefaultWatchTimeout))
+	o.cache.Trouble = func(t object.Type, err error) {
+		o.Log.Error().Stringer("kind", t).Err(err).Msg("the watch keeps failing, so changes may be missed until it works again")
+	}
 	o.store = state.NewStore(client.Dynamic, options.StateNamespace)
 	o.metrics = newMetrics(o)
 	if options.LeaderElect {

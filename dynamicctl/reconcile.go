@@ -82,13 +82,13 @@ func (p *pass) run() (err error) {
 			maps.DeleteFunc(p.failures, func(_ object.Ref, failure plan.Failure) bool { return failure.Passing })
 		}
 		p.revisions = p.runner.revisions.Load()
-		parent, found, err := p.parent()
+		parent, found, problem := p.parent()
 		if !found {
-			return err
+			return problem
 		}
 		next := plan.Make(p.request(parent))
-		acted, err := p.execute(next)
-		if acted && err == nil || errors.Is(err, live.ErrStale) {
+		var acted bool
+		if acted, err = p.execute(next); acted && err == nil || errors.Is(err, live.ErrStale) {
 			continue
 		}
 		if len(next.Children()) < memoFrom {
@@ -98,8 +98,11 @@ func (p *pass) run() (err error) {
 			return err
 		}
 	}
-	p.wake(p.why, false)
-	return nil
+	// A conflict that lasts is a failure, and must back off like any other.
+	if err == nil {
+		p.wake(p.why, false)
+	}
+	return err
 }
 
 func (p *pass) request(parent *object.Object) plan.Request {

@@ -96,7 +96,9 @@ func (r *reloader) reload(ctx context.Context) error {
 	// A file that is broken, or blank because it is being written, keeps its last good rules.
 	for _, file := range set.Files {
 		for name, last := range r.rules {
-			if last.Path() != file.Path || next[name] != nil || len(file.Problems) == 0 && !file.Blank {
+			// The file may be a directory that cannot be read.
+			within := last.Path() == file.Path || strings.HasPrefix(last.Path(), file.Path+string(filepath.Separator))
+			if !within || next[name] != nil || len(file.Problems) == 0 && !file.Blank {
 				continue
 			}
 			if next[name] = last; len(file.Problems) == 0 {

@@ -50,7 +50,7 @@ func (o *operator) startRunner(ctx context.Context, first *rule.Rule) *runner {
 	r.site = &live.Site{
 		Cache: o.cache, Store: o.store, Rule: r.name, Shard: o.Shard,
 		ParentChanged: r.parentChanged,
-		ChildChanged:  func(parent string, child object.Ref) { r.wake(parent, child.String()+" changed", true) },
+		ChildChanged:  r.childChanged,
 		Reset:         func() { go r.wakeAll("a kind became available or unavailable") },
 	}
 	r.offer(first)
@@ -202,6 +202,19 @@ func (r *runner) parentChanged(before, after *object.Object) {
 		return
 	}
 	r.wake(after.Key(), "", true)
+}
+
+func (r *runner) childChanged(key string, changed *object.Object) {
+	if r.revisions.Load() == nil {
+		return
+	}
+	r.tasksMu.Lock()
+	t := r.tasks[key]
+	r.tasksMu.Unlock()
+	// Without a task the parent is gone, another shard's, or about to be announced.
+	if t != nil || plan.Orphans([]*object.Object{changed}) != nil {
+		r.wake(key, changed.Ref.String()+" changed", true)
+	}
 }
 
 func (r *runner) wake(key, cause string, urgent bool) {

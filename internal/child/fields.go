@@ -147,15 +147,16 @@ func sameQuantity(want, live any) bool {
 // nothing else there. It suits a status, whose values the server does not default.
 func Holds(owned map[string]any, want, live any) bool { return holds(owned, false, want, live) }
 
-func holds(owned map[string]any, whole bool, want, live any) bool {
-	whole = whole || owned != nil && len(owned) == 0
+// holds is told whether the value lies within one that is owned as a whole.
+func holds(owned map[string]any, within bool, want, live any) bool {
+	whole := within || owned != nil && len(owned) == 0
 	if live == nil {
 		return want == nil || isZero(want) && (whole || isEmpty(want))
 	}
 	switch want := want.(type) {
 	case map[string]any:
 		for key := range object.Map(live) {
-			if want[key] == nil && (whole && len(want) > 0 || owned["f:"+key] != nil) {
+			if want[key] == nil && (within || whole && len(want) > 0 || owned["f:"+key] != nil) {
 				return false
 			}
 		}

@@ -17,6 +17,9 @@ type Cache struct {
 	// With zero there are no watches: each thing is read once, as a command needs it.
 	WatchTimeout time.Duration
 
+	// Trouble, if set, is told when a watch has failed several times in a row.
+	Trouble func(t object.Type, err error)
+
 	ctx context.Context //nolint:containedctx // It ends the watches, which outlive the calls that start them.
 
 	mu    sync.Mutex
@@ -57,8 +60,15 @@ type sharedList struct {
 type Reader struct {
 	cache *Cache
 	wake  func()
-	// uses maps each thing that is read to whether it was read since the last Sweep.
-	uses map[dependency]bool
+	uses  map[dependency]*use
+}
+
+// use is how a reader has used one thing.
+type use struct {
+	// recent is set if the thing was read since the last Sweep.
+	recent bool
+	// seen is what the latest read gave, and nil if that failed. An absent object is one nil element.
+	seen []*object.Object
 }
 
 // dependency is a list, or a name. The zero Ref of a type stands for the type being installed.
@@ -70,11 +80,13 @@ type dependency struct {
 // NewReader makes a reader.
 func (c *Cache) NewReader(wake func()) *Reader { return &Reader{cache: c, wake: wake} }
 
-func (r *Reader) use(d dependency, who readers) {
+// use is called with the cache's lock held.
+func (r *Reader) use(d dependency, who readers) *use {
 	if r.uses == nil {
-		r.uses = map[dependency]bool{}
+		r.uses = map[dependency]*use{}
 	}
-	r.uses[d], who[r] = true, struct{}{}
+	r.uses[d], who[r] = &use{recent: true}, struct{}{}
+	return r.uses[d]
 }
 
 // List returns the objects that match a query.
@@ -88,10 +100,14 @@ func (r *Reader) List(q Query) ([]*object.Object, error) {
 		list.Set = c.Watch(q, Handler{Changed: func(_, _ *object.Object) { wake() }, Reset: wake})
 		c.lists[q] = list
 	}
-	r.use(dependency{list: list}, list.readers)
+	u := r.use(dependency{list: list}, list.readers)
 	c.mu.Unlock()
 	list.Wait()
-	return list.List()
+	objects, err := list.List()
+	if err == nil {
+		u.seen = objects
+	}
+	return objects, err
 }
 
 // Sweep lets go of all that was not read since the last Sweep.
@@ -102,8 +118,9 @@ func (r *Reader) Sweep() {
 	c := r.cache
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for d, used := range r.uses {
-		if r.uses[d] = false; used {
+	for d, u := range r.uses {
+		if u.recent {
+			u.recent, u.seen = false, nil
 			continue
 		}
 		delete(r.uses, d)
@@ -118,30 +135,35 @@ func (r *Reader) Sweep() {
 	}
 }
 
-// Close lets go of everything.
-func (r *Reader) Close() {
-	r.Sweep()
-	r.Sweep()
-}
-
-// Refresh reads again all that was read since the last Sweep, and tells whether any of it has
-// changed. A watch can be behind without anyone knowing, which matters before a delete.
+// Refresh asks the server for all that was read since the last Sweep, and tells whether any of it
+// differs from what the reader was given. What could not be read has kept the plan from deleting anyway.
 func (r *Reader) Refresh(ctx context.Context) (changed bool, err error) {
-	for d, used := range r.uses {
-		behind := false
+	for d, u := range r.uses {
+		var now []*object.Object
 		switch {
-		case !used:
+		case u.seen == nil:
+			continue
 		case d.name != nil:
-			behind, err = d.name.refresh(ctx)
+			now = make([]*object.Object, 1)
+			now[0], err = r.cache.Get(ctx, d.name.of.query.Type, d.name.ref, true)
 		default:
-			// A list that is unknown has already kept the plan from deleting on its account.
-			if _, unknown := d.list.List(); unknown == nil {
-				behind, err = d.list.Refresh(ctx)
+			if err = d.list.Refresh(ctx); err == nil {
+				now, err = d.list.List()
 			}
 		}
-		if changed = changed || behind; err != nil {
-			return changed, err
+		if err != nil {
+			return false, err
+		}
+		if slices.EqualFunc(u.seen, now, sameVersion) {
+			continue
+		}
+		if changed, u.seen = true, nil; d.name != nil {
+			d.name.invalidate()
 		}
 	}
 	return changed, nil
+}
+
+func sameVersion(a, b *object.Object) bool {
+	return a == b || a != nil && b != nil && a.UID == b.UID && a.ResourceVersion == b.ResourceVersion
 }

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/tidwall/gjson"
 
@@ -35,14 +34,16 @@ type nameKey struct {
 
 // trackedName is one object, read when it is first needed and again after each change.
 type trackedName struct {
-	of      *namesOfType
-	key     nameKey
-	ref     object.Ref
-	readers readers
-	// known is nil until the object is read, and after it has changed.
-	known   atomic.Pointer[lookup]
-	changes atomic.Int64
+	of  *namesOfType
+	key nameKey
+	ref object.Ref
+	// reading is held during a request, so that readers share it.
 	reading sync.Mutex
+
+	// The cache's lock guards these. Known is nil until the object is read, and after it has changed.
+	readers readers
+	known   *lookup
+	changes int
 }
 
 // lookup holds nil for an object that is absent.
@@ -50,32 +51,20 @@ type lookup struct{ object *object.Object }
 
 // Get returns an object by name, or nil if it is absent.
 func (r *Reader) Get(ctx context.Context, t object.Type, ref object.Ref, metadataOnly bool) (*object.Object, error) {
-	name := r.track(t, ref, metadataOnly)
-	if r.cache.WatchTimeout > 0 {
-		// Reading before the watch has begun could miss a change.
-		<-name.of.settled
-		r.cache.mu.Lock()
-		err := name.of.err
-		r.cache.mu.Unlock()
-		if err != nil {
-			return nil, err
-		}
+	name, u := r.track(t, ref, metadataOnly)
+	// Reading before the watch has begun could miss a change.
+	<-name.of.settled
+	o, err := name.get(ctx)
+	if err == nil {
+		u.seen = []*object.Object{o}
 	}
-	if known := name.known.Load(); known != nil {
-		return known.object, nil
-	}
-	name.reading.Lock()
-	defer name.reading.Unlock()
-	if known := name.known.Load(); known != nil {
-		return known.object, nil
-	}
-	return name.read(ctx)
+	return o, err
 }
 
 // AwaitKind wakes the reader when a type that is missing has been installed.
 func (r *Reader) AwaitKind(t object.Type) { r.track(t, object.Ref{}, true) }
 
-func (r *Reader) track(t object.Type, ref object.Ref, metadataOnly bool) *trackedName {
+func (r *Reader) track(t object.Type, ref object.Ref, metadataOnly bool) (*trackedName, *use) {
 	c := r.cache
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -99,8 +88,7 @@ func (r *Reader) track(t object.Type, ref object.Ref, metadataOnly bool) *tracke
 		name = &trackedName{of: of, key: key, ref: ref, readers: readers{}}
 		of.names[key] = name
 	}
-	r.use(dependency{name: name}, name.readers)
-	return name
+	return name, r.use(dependency{name: name}, name.readers)
 }
 
 // untrack is called with the cache's lock held.
@@ -114,36 +102,39 @@ func (c *Cache) untrack(name *trackedName, r *Reader) {
 	}
 }
 
-func (n *trackedName) read(ctx context.Context) (*object.Object, error) {
-	changes := n.changes.Load()
-	o, err := n.of.cache.Get(ctx, n.of.query.Type, n.ref, n.key.metadataOnly)
+func (n *trackedName) state() (known *lookup, changes int, err error) {
+	n.of.cache.mu.Lock()
+	defer n.of.cache.mu.Unlock()
+	return n.known, n.changes, n.of.err
+}
+
+func (n *trackedName) get(ctx context.Context) (*object.Object, error) {
+	n.reading.Lock()
+	defer n.reading.Unlock()
+	known, changes, err := n.state()
 	if err != nil {
 		return nil, err
+	} else if known != nil {
+		return known.object, nil
 	}
+	c := n.of.cache
+	o, err := c.Get(ctx, n.of.query.Type, n.ref, n.key.metadataOnly)
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	// A change during the read has woken the readers, who must then read again.
-	if n.known.Store(&lookup{o}); n.changes.Load() != changes {
-		n.known.Store(nil)
+	if err == nil && n.changes == changes {
+		n.known = &lookup{o}
 	}
-	return o, nil
+	return o, err
 }
 
 func (n *trackedName) invalidate() {
-	n.changes.Add(1)
-	n.known.Store(nil)
-	n.of.cache.wake(n.readers)
-}
-
-func (n *trackedName) refresh(ctx context.Context) (changed bool, err error) {
-	known := n.known.Load()
-	if known == nil {
-		return false, nil // It is unknown, or its change has been announced.
-	}
-	now, err := n.of.cache.Get(ctx, n.of.query.Type, n.ref, true)
-	if err != nil || now == known.object || now != nil && known.object != nil && now.ResourceVersion == known.object.ResourceVersion {
-		return false, err
-	}
-	n.invalidate()
-	return true, nil
+	c := n.of.cache
+	c.mu.Lock()
+	n.known = nil
+	n.changes++
+	c.mu.Unlock()
+	c.wake(n.readers)
 }
 
 // Invalidate makes the next Get of an object read it again, since a write has shown it to be different.
@@ -173,7 +164,7 @@ func (t *namesOfType) tracked(key string) []*trackedName {
 func (t *namesOfType) event(deleted bool, json, version string) {
 	metadata := gjson.Get(json, "metadata")
 	for _, name := range t.tracked(object.Ref{Namespace: metadata.Get("namespace").Str, Name: metadata.Get("name").Str}.Key()) {
-		if known := name.known.Load(); deleted || known == nil || known.object == nil || newer(version, known.object.ResourceVersion) {
+		if known, _, _ := name.state(); deleted || known == nil || known.object == nil || newer(version, known.object.ResourceVersion) {
 			name.invalidate()
 		}
 	}

@@ -37,7 +37,7 @@ type Set struct {
 	err      error
 }
 
-// Handler is told what happens to a Set, but not of what is put into it.
+// Handler is told what happens to a Set.
 type Handler struct {
 	// Changed gets the old and the new version of an object. Either may be nil.
 	Changed func(before, after *object.Object)
@@ -80,7 +80,8 @@ func (s *Set) List() ([]*object.Object, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.sorted == nil {
-		s.sorted = slices.SortedFunc(maps.Values(s.objects), func(a, b *object.Object) int { return a.Compare(b.Ref) })
+		s.sorted = slices.AppendSeq(make([]*object.Object, 0, len(s.objects)), maps.Values(s.objects))
+		slices.SortFunc(s.sorted, func(a, b *object.Object) int { return a.Compare(b.Ref) })
 	}
 	return s.sorted, s.err
 }
@@ -108,23 +109,32 @@ func (s *Set) Matches(o *object.Object) bool {
 
 // Put adds an object that was just written or read, unless the set already knows better.
 func (s *Set) Put(o *object.Object) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	switch known := s.objects[o.Key()]; {
-	case known != nil && !newer(o.ResourceVersion, known.ResourceVersion):
-		known.Inherit(o)
-	case newer(o.ResourceVersion, s.version):
-		s.replace(o.Key(), o)
-	}
+	s.change(o.Key(), o, func(known *object.Object) bool {
+		if known != nil && !newer(o.ResourceVersion, known.ResourceVersion) {
+			known.Inherit(o)
+			return false
+		}
+		return newer(o.ResourceVersion, s.version)
+	})
 }
 
 // Drop removes an object that is known to be gone, or to have left the set.
 func (s *Set) Drop(o *object.Object) {
+	s.change(o.Key(), nil, func(known *object.Object) bool {
+		return known != nil && known.UID == o.UID && !newer(known.ResourceVersion, o.ResourceVersion)
+	})
+}
+
+// change stores or removes an object and tells the handler, if applies agrees under the lock.
+func (s *Set) change(key string, after *object.Object, applies func(known *object.Object) bool) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if known := s.objects[o.Key()]; known != nil && known.UID == o.UID && !newer(known.ResourceVersion, o.ResourceVersion) {
-		s.replace(o.Key(), nil)
+	if !applies(s.objects[key]) {
+		s.mu.Unlock()
+		return
 	}
+	before := s.replace(key, after)
+	s.mu.Unlock()
+	s.handler.Changed(before, after)
 }
 
 // MarkDeleting notes that we have deleted an object. It stays until the watch says that it is gone.
@@ -194,25 +204,22 @@ func (s *Set) event(deleted bool, json, version string) {
 	s.handler.Changed(before, after)
 }
 
-// Refresh lists the objects again, and tells whether the set was behind.
-func (s *Set) Refresh(ctx context.Context) (changed bool, err error) {
-	_, changed, err = s.load(ctx, false)
-	return changed, err
+// Refresh lists the objects again, in case the watch is behind.
+func (s *Set) Refresh(ctx context.Context) error {
+	_, err := s.load(ctx, false)
+	return err
 }
 
-func (s *Set) restart(ctx context.Context) (string, error) {
-	version, _, err := s.load(ctx, true)
-	return version, err
-}
+func (s *Set) restart(ctx context.Context) (string, error) { return s.load(ctx, true) }
 
 // load replaces the content by a fresh list, but for what has been written since that list.
-func (s *Set) load(ctx context.Context, restarting bool) (version string, changed bool, err error) {
+func (s *Set) load(ctx context.Context, restarting bool) (version string, err error) {
 	s.mu.RLock()
 	versionBefore := s.version
 	s.mu.RUnlock()
 	listed, version, err := s.cache.List(ctx, s.Query)
 	if err != nil {
-		return "", false, err
+		return "", err
 	}
 	fresh := make(map[string]*object.Object, len(listed))
 	for _, o := range listed {
@@ -224,7 +231,7 @@ func (s *Set) load(ctx context.Context, restarting bool) (version string, change
 	rewound := restarting && newer(versionBefore, version)
 	if !rewound && newer(s.version, version) {
 		s.mu.Unlock()
-		return version, false, nil
+		return version, nil
 	}
 	for key, known := range s.objects {
 		if fresh[key] == nil && (rewound || !newer(known.ResourceVersion, version)) {
@@ -246,7 +253,7 @@ func (s *Set) load(ctx context.Context, restarting bool) (version string, change
 		}
 	}
 	s.reset(wasUnknown)
-	return version, wasUnknown || len(changes) > 0, nil
+	return version, nil
 }
 
 func (s *Set) fail(err error) {

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"net/http"
@@ -30,13 +31,14 @@ type follower interface {
 }
 
 // errExpired says that a watch cannot go on from where it was.
-var errExpired = errors.New("the watch has expired")
+var errExpired = errors.New("the watch must start again")
 
 // follow lists and watches until the context ends. It does the job of client-go's reflector, which
 // would decode each event, could not start without listing everything, and takes minutes to notice
 // a stalled watch.
 func (c *Cache) follow(ctx context.Context, q Query, f follower) {
-	version := ""
+	const failuresToReport = 3
+	version, failures := "", 0
 	backoff := newBackoff()
 	for ctx.Err() == nil {
 		started := time.Now()
@@ -52,6 +54,11 @@ func (c *Cache) follow(ctx context.Context, q Query, f follower) {
 		if err == nil {
 			if version, err = c.watch(ctx, q, version, f); errors.Is(err, errExpired) {
 				version = ""
+			}
+			if failures++; err == nil || ctx.Err() != nil {
+				failures = 0
+			} else if failures == failuresToReport && c.Trouble != nil {
+				c.Trouble(q.Type, err)
 			}
 		}
 		if time.Since(started) > time.Second {
@@ -84,7 +91,7 @@ func (c *Cache) watch(ctx context.Context, q Query, version string, f follower) 
 	stream, err := request.Param("watch", "true").Param("resourceVersion", version).Param("allowWatchBookmarks", "true").
 		Param("timeoutSeconds", strconv.Itoa(max(1, int(c.WatchTimeout.Seconds())))).Stream(ctx)
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Code < 500 && status.ErrStatus.Code != http.StatusTooManyRequests {
-		return "", errExpired
+		return "", fmt.Errorf("%w: %w", errExpired, err)
 	} else if err != nil {
 		return version, err
 	}

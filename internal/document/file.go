@@ -2,7 +2,6 @@
 package document
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +13,7 @@ import (
 	"sync"
 	"unicode/utf8"
 
+	"github.com/tidwall/gjson"
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -72,7 +72,6 @@ func New(name, text string) *File {
 type chunk struct {
 	text        string
 	linesBefore int
-	json        bool
 }
 
 // chunks cuts the file at document markers, or between the values of a JSON stream. One broken
@@ -110,7 +109,7 @@ func (f *File) jsonChunks() []chunk {
 			return nil
 		}
 		text := f.Text[start:decoder.InputOffset()]
-		chunks = append(chunks, chunk{text, lines, true})
+		chunks = append(chunks, chunk{text, lines})
 		start, lines = start+len(text), lines+strings.Count(text, "\n")
 	}
 }
@@ -130,12 +129,8 @@ func (f *File) Documents() ([]Node, []*Error) {
 }
 
 func (f *File) parse(c chunk) ([]Node, *Error) {
-	text := c.text
-	if c.json {
-		text = jsonAsYAML(text)
-	}
 	var documents []Node
-	decoder := yaml.NewDecoder(strings.NewReader(text))
+	decoder := yaml.NewDecoder(strings.NewReader(jsonAsYAML(c.text)))
 	for {
 		var root yaml.Node
 		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
@@ -153,16 +148,22 @@ func (f *File) parse(c chunk) ([]Node, *Error) {
 	}
 }
 
-var jsonEscape = regexp.MustCompile(`\\u[dD][89abAB]..\\u....|\\.`)
+var startsJSON = regexp.MustCompile(`^(---)?\s*[\[{]`)
 
-// jsonAsYAML rewrites the little that JSON has and YAML lacks: tabs, \/ and surrogate pairs.
+// notInYAML matches an escape, or a character that JSON may hold as it is and YAML may not.
+var notInYAML = regexp.MustCompile(`\\u[dD][89abAB]..\\u....|\\u....|\\.|[\t\x{7f}-\x{9f}\x{2028}\x{2029}\x{feff}\x{fffe}\x{ffff}]`)
+
+// jsonAsYAML rewrites the little that JSON has and YAML lacks. It leaves other text alone.
 func jsonAsYAML(text string) string {
-	return jsonEscape.ReplaceAllStringFunc(strings.ReplaceAll(text, "\t", " "), func(escape string) string {
-		var character string
-		if escape != `\/` && len(escape) == 2 || json.NewDecoder(bytes.NewBufferString(`"`+escape+`"`)).Decode(&character) != nil {
-			return escape
+	if !startsJSON.MatchString(text) || !json.Valid([]byte(strings.TrimPrefix(text, "---"))) || !notInYAML.MatchString(text) {
+		return text
+	}
+	return notInYAML.ReplaceAllStringFunc(text, func(match string) string {
+		if match == "\t" {
+			return " "
 		}
-		return character
+		quoted := strconv.QuoteToASCII(gjson.Parse(`"` + match + `"`).Str)
+		return quoted[1 : len(quoted)-1]
 	})
 }
 
@@ -183,15 +184,13 @@ func (f *File) syntaxError(err error, c chunk) *Error {
 	}
 	// The parser often names the line where the enclosing map began. The first line from there on
 	// that holds jq and does not parse by itself is the likely cause.
+	const longestLine, farthest = 4096, 200
 	lines := strings.Split(c.text, "\n")
-	for i := max(line-1, 0); i < len(lines); i++ {
+	for i := max(line-1, 0); i < min(len(lines), line+farthest); i++ {
 		var alone yaml.Node
-		if looksLikeJQ.MatchString(lines[i]) && yaml.Unmarshal([]byte(lines[i]), &alone) != nil &&
+		if len(lines[i]) < longestLine && looksLikeJQ.MatchString(lines[i]) && yaml.Unmarshal([]byte(lines[i]), &alone) != nil &&
 			yaml.Unmarshal([]byte(strings.Join(lines[:i], "\n")), &alone) == nil {
 			return f.lineError(c.linesBefore+i+1, message+"; "+QuotingHint)
-		}
-		if i > line+500 {
-			break
 		}
 	}
 	return f.lineError(c.linesBefore+min(line, len(lines)), message)

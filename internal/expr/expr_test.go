@@ -32,7 +32,7 @@ func (s *testScope) Variable(name string) (Value, error) {
 	case "x":
 		return Value{Data: "ex"}, nil
 	case "secret":
-		return Value{Data: object.Decode(`{"metadata":{"name":"db"},"data":{"k":"hunter2-and-a-long-tail-beyond-the-preview"}}`), Secret: true}, nil
+		return Value{Data: object.Decode(`{"metadata":{"name":"db"},"data":{"k":"hunter2-and-a-long-tail-beyond-the-preview"}}`), Secret: true, Objects: true}, nil
 	}
 	return Value{}, errBroken
 }

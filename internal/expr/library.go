@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/itchyny/gojq"
 
@@ -34,17 +35,37 @@ type uses struct {
 	calls     map[*definition]bool
 	// types are the constants given to a key "type" in an object.
 	types []string
+	// computesPatterns is set if a regular expression is not a constant.
+	computesPatterns bool
 }
 
 // Expression is compiled jq.
 type Expression struct {
 	Place document.Place
 	query *gojq.Query
-	code  *gojq.Code
+	program
 	uses
 	// definitions are the ones that the expression needs, in order.
 	definitions []*definition
 	canonical   func() string
+}
+
+// program is an expression's code.
+type program struct {
+	code      atomic.Pointer[gojq.Code]
+	rewritten *gojq.Query
+	steps     atomic.Int64
+}
+
+// age counts an evaluation's steps. gojq keeps every regular expression that a piece of code has
+// met, so code whose patterns come from data is replaced now and then.
+func (e *Expression) age(steps int) {
+	const lifetime = 50_000
+	if e.computesPatterns && e.steps.Add(int64(steps)) > lifetime {
+		e.steps.Store(0)
+		code, _ := compile(e.rewritten, e.definitions, e.Place) // It has compiled before.
+		e.code.Store(code)
+	}
 }
 
 // Define adds definitions. Later ones see earlier ones.
@@ -101,7 +122,9 @@ func (l *Library) Compile(source string, place document.Place) (*Expression, *do
 		}
 		return text.String() + original.String()
 	})
-	e.code, problem = compile(query, e.definitions, place)
+	code, problem := compile(query, e.definitions, place)
+	e.code.Store(code)
+	e.rewritten = query
 	return e, problem
 }
 

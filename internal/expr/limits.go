@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"math/big"
+	"runtime"
 	"runtime/metrics"
+	"sync"
 	"time"
 
 	"github.com/itchyny/gojq"
@@ -34,6 +36,14 @@ const (
 // Budget adds up the work done for one parent, so that many expressions cannot do what one may not.
 type Budget struct{ steps int }
 
+// heavyWork is shared by the heavy evaluations under way. They measure the heap's growth from one
+// baseline, so that many parents cannot together take the memory that one may not.
+var heavyWork struct {
+	sync.Mutex
+	running  int
+	baseline uint64
+}
+
 // LimitError says that an evaluation went past a limit.
 type LimitError struct{ limit string }
 
@@ -50,6 +60,7 @@ type meter struct {
 	nextCheck int
 	started   time.Time
 	heap      uint64
+	heavy     bool
 	// failure ends the evaluation in a way that jq's try cannot catch.
 	failure error
 }
@@ -82,13 +93,37 @@ func (m *meter) check() {
 	}
 	m.heap = min(m.heap, live)
 	switch {
-	case m.steps > maxSteps:
-		m.failure = limitf("the expression takes more than %d million steps", maxSteps/1_000_000)
-	case time.Since(m.started) > maxTime:
-		m.failure = limitf("the expression takes more than %v", maxTime)
-	case m.steps > heavySteps && live > m.heap+maxHeapGrowth:
+	// One message for both, since one that alternates is a new status and Event at each retry.
+	case m.steps > maxSteps || time.Since(m.started) > maxTime:
+		m.failure = limitf("the expression takes more than %d million steps or %v", maxSteps/1_000_000, maxTime)
+	case m.steps > heavySteps && m.growth(live) > maxHeapGrowth:
 		m.failure = limitf("the expression needs more than %d MiB of memory, or recurses without end", maxHeapGrowth>>20)
 	}
+}
+
+func (m *meter) growth(live uint64) uint64 {
+	heavyWork.Lock()
+	defer heavyWork.Unlock()
+	if !m.heavy {
+		m.heavy = true
+		if heavyWork.running++; heavyWork.running == 1 {
+			heavyWork.baseline = m.heap
+		}
+	}
+	heavyWork.baseline = min(heavyWork.baseline, m.heap)
+	return live - heavyWork.baseline
+}
+
+func (m *meter) finish() {
+	if !m.heavy {
+		return
+	}
+	if m.failure != nil {
+		runtime.GC() // What it built would count as live, and so raise the next baseline.
+	}
+	heavyWork.Lock()
+	defer heavyWork.Unlock()
+	heavyWork.running--
 }
 
 // The guards are jq functions that pass their input through. The rewriter puts them around each
@@ -158,8 +193,8 @@ func guardPaths(target *gojq.Query) *gojq.Query {
 // guardFunction guards a call of a built-in function, if it needs that.
 func guardFunction(t *gojq.Term) {
 	name, args := t.Func.Name, t.Func.Args
-	around := func(before ...*gojq.Query) {
-		replace(t, func(q *gojq.Query) *gojq.Query { return pipe(before[0], append(before[1:], q, guard(sizedGuard))...) })
+	around := func(before *gojq.Query) {
+		replace(t, func(q *gojq.Query) *gojq.Query { return pipe(before, q, guard(sizedGuard)) })
 	}
 	switch signature(name, len(args)) {
 	case "tostring/0", "tojson/0", "toyaml/0", "add/0", "flatten/0", "flatten/1", "implode/0", "explode/0",
@@ -170,7 +205,10 @@ func guardFunction(t *gojq.Term) {
 			return pipe(&gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeArray, Array: &gojq.Array{Query: args[0]}}}, guard(wholeGuard), call("add"))
 		})
 	case "join/1":
-		around(guard(wholeGuard), guard(joinGuard, args[0]))
+		separator := call("$__separator")
+		replace(t, func(*gojq.Query) *gojq.Query {
+			return bind(args[0], "$__separator", pipe(guard(wholeGuard), guard(joinGuard, separator), call("join", separator), guard(sizedGuard)))
+		})
 	case "gsub/2", "gsub/3", "sub/2", "sub/3":
 		args[1] = pipe(args[1], guard(sizedGuard))
 		around(guard(sizedGuard))
@@ -241,8 +279,8 @@ func (m *meter) whole(value any) {
 
 func (m *meter) repeated(text, times any) {
 	if text, ok := text.(string); ok {
-		if times, ok := gojq.ToFloat64(times); ok && times*float64(len(text)) > maxValueBytes {
-			m.charge(maxValueBytes + 1)
+		if times, ok := gojq.ToFloat64(times); ok && times > 0 {
+			m.charge(int(min(times*float64(len(text)), maxValueBytes+1)))
 		}
 	}
 }

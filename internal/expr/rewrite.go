@@ -37,6 +37,8 @@ var impure = []string{
 	"debug", "stderr", "halt", "halt_error", "modulemeta",
 }
 
+var takePatterns = []string{"test", "match", "capture", "scan", "split", "splits", "sub", "gsub"}
+
 func signature(name string, arity int) string { return name + "/" + strconv.Itoa(arity) }
 
 func (w *rewriter) definition(def *gojq.FuncDef, scope bound) {
@@ -180,7 +182,7 @@ func (w *rewriter) call(t *gojq.Term, scope bound) {
 		return
 	}
 	if def := w.library.find(name, len(args)); def != nil {
-		w.calls[def] = true
+		w.calls[def], w.computesPatterns = true, w.computesPatterns || def.computesPatterns
 		maps.Copy(w.calls, def.calls)
 		maps.Copy(w.variables, def.variables)
 		w.types = slices.Compact(slices.Sorted(slices.Values(append(w.types, def.types...))))
@@ -193,6 +195,10 @@ func (w *rewriter) call(t *gojq.Term, scope bound) {
 		w.variables[name[1:]] = w.place.Find(name)
 		t.Func = guard(variableLookup, literal(name[1:]), boolean(readsOnlyIdentity(t.SuffixList))).Term.Func
 	default:
+		if len(args) > 0 && slices.Contains(takePatterns, name) {
+			_, constant := constantText(args[0])
+			w.computesPatterns = w.computesPatterns || !constant
+		}
 		guardFunction(t)
 	}
 }
@@ -202,8 +208,8 @@ func (w *rewriter) call(t *gojq.Term, scope bound) {
 func readsOnlyIdentity(suffixes []*gojq.Suffix) bool {
 	var path []string
 	for _, suffix := range suffixes {
-		if suffix.Index != nil && (suffix.Index.Name != "" || len(path) > 0) {
-			path = append(path, suffix.Index.Name)
+		if index := suffix.Index; index != nil && (index.Start == nil || index.Start.Term == nil || index.Start.Term.Type != gojq.TermTypeNumber) {
+			path = append(path, index.Name)
 		}
 	}
 	return len(path) > 0 && path[0] == "status" || len(path) > 1 && path[0] == "metadata" &&

@@ -35,6 +35,8 @@ type Scope interface {
 type Value struct {
 	Data   any
 	Secret bool
+	// Objects is set if Data is Kubernetes objects, whose names and status are never secret.
+	Objects bool
 }
 
 // Error is a failed evaluation.
@@ -71,7 +73,7 @@ var compilerOptions = slices.Concat(functionOptions(), guardOptions(), []gojq.Co
 		if err != nil {
 			r.failure = err
 		}
-		r.secret = r.secret || value.Secret && !identityOnly
+		r.secret = r.secret || value.Secret && (!identityOnly || !value.Objects)
 		return value.Data
 	}),
 })
@@ -115,11 +117,13 @@ func (e *Expression) run(scope Scope, portable bool) (outputs []any, secret bool
 	r := &run{meter: meter{Context: context.Background(), nextCheck: stepsPerCheck}, scope: scope, secret: input.Secret}
 	defer func() {
 		budget.steps += r.steps
+		e.age(r.steps)
+		r.finish()
 		if problem := recover(); problem != nil {
 			outputs, err = nil, e.failure(r, fmt.Errorf("jq failed: %v", problem))
 		}
 	}()
-	for results := e.code.RunWithContext(&r.meter, input.Data, r); ; {
+	for results := e.code.Load().RunWithContext(&r.meter, input.Data, r); ; {
 		output, more := results.Next()
 		err, _ := output.(error)
 		if more && err == nil && portable {
@@ -149,14 +153,13 @@ func (e *Expression) failure(r *run, err error) error {
 		}
 		return r.failure
 	}
-	message := err.Error()
 	raised, isRaised := errors.AsType[gojq.ValueError](err)
 	if isRaised {
 		if r.whole(raised.Value()); r.failure != nil {
 			return e.failure(r, nil)
 		}
-		message = strings.TrimPrefix(message, "error: ")
 	}
+	message := strings.TrimPrefix(err.Error(), "error: ")
 	// jq quotes the start of the offending value, and a part of a secret cannot be scrubbed later.
 	if r.secret && (!isRaised || !strings.Contains(e.Canonical(), string(object.Encode(message)))) {
 		if cut := strings.IndexAny(message, `"'([{0123456789`); cut >= 0 || isRaised {

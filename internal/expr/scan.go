@@ -2,6 +2,7 @@ package expr
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 )
 
@@ -44,6 +45,9 @@ func scan(text string) ([]segment, error) {
 	}
 }
 
+// comment matches a jq comment, which a backslash continues on the next line.
+var comment = regexp.MustCompile(`^#(?:\\(?:\\|\r\n?|\n)|[^\r\n])*`)
+
 // closingBrace finds the } that ends an expression, or gives -1. Braces in jq's strings and
 // comments do not count, and a string may itself hold jq in \( … ).
 func closingBrace(jq string) int {
@@ -63,11 +67,7 @@ func closingBrace(jq string) int {
 		case c == '"' || c == '{' || c == '(' && innermost == '(':
 			open = append(open, c)
 		case c == '#':
-			length := strings.IndexByte(jq[i:], '\n')
-			if length < 0 {
-				return -1
-			}
-			i += length
+			i += len(comment.FindString(jq[i:])) - 1
 		}
 	}
 	return -1

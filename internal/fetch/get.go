@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -18,8 +19,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/dynamicctl/dynamicctl/internal/document"
 	"github.com/dynamicctl/dynamicctl/internal/object"
@@ -91,7 +90,7 @@ func readBody(response *http.Response) ([]byte, error) {
 		return nil, fmt.Errorf("the answer is larger than the limit of %d MiB", MaxBody>>20)
 	case err != nil:
 		return nil, fmt.Errorf("the answer was cut off: %w", cause(err))
-	case strings.Contains(contentType, "json") && !gjson.ValidBytes(bytes.TrimPrefix(body, []byte("\ufeff"))):
+	case strings.Contains(contentType, "json") && !json.Valid(bytes.TrimPrefix(body, []byte("\ufeff"))):
 		return nil, errors.New("the answer is not valid JSON")
 	}
 	return body, nil
@@ -103,7 +102,7 @@ func Decode(body []byte) (*plan.Document, error) {
 	var value any
 	switch {
 	case err != nil || strings.HasPrefix(strings.TrimSpace(file.Text), "<"):
-	case gjson.Valid(file.Text) && !nestsTooDeep(file.Text):
+	case json.Valid([]byte(file.Text)) && !nestsTooDeep(file.Text):
 		value = object.Decode(file.Text)
 	default:
 		value, _ = file.Value() // The parser's message would quote the answer.
@@ -116,10 +115,10 @@ func Decode(body []byte) (*plan.Document, error) {
 }
 
 // nestsTooDeep looks at valid JSON.
-func nestsTooDeep(json string) bool {
+func nestsTooDeep(text string) bool {
 	depth, inString := 0, false
-	for i := 0; i < len(json) && depth <= document.MaxDepth; i++ {
-		switch c := json[i]; {
+	for i := 0; i < len(text) && depth <= document.MaxDepth; i++ {
+		switch c := text[i]; {
 		case c == '\\':
 			i++
 		case c == '"':

@@ -43,7 +43,7 @@ func TestOnlyAWholeDocumentIsAnAnswer(t *testing.T) {
 	for body, isAnswer := range map[string]bool{
 		`{"a": []}`: true, `[]`: true, "\ufeffa:\r\n- 1\r\n": true,
 		``: false, `null`: false, `OK`: false, `{"a": [1, 2`: false, "<html>\nerror: down\n</html>": false, "a: 1\n---\nb: 2": false,
-		strings.Repeat("[", 100_000) + strings.Repeat("]", 100_000): false,
+		strings.Repeat("[", 5000) + strings.Repeat("]", 5000): false, strings.Repeat("[", MaxBody): false,
 	} {
 		if _, err := Decode([]byte(body)); (err == nil) != isAnswer {
 			t.Errorf("%.40q gives %v", body, err)

@@ -51,16 +51,8 @@ func (s *Site) Release(ctx context.Context, record *state.Record) ([]*plan.Actio
 // ForgetUnusedKinds drops from the record the kinds that the rule no longer uses and has no object
 // of, so that the operator needs no rights to them any more.
 func (s *Survey) ForgetUnusedKinds(ctx context.Context) error {
-	inUse := &state.Record{}
-	inUse.Include(s.Latest)
-	for _, revisions := range s.revisions {
-		inUse.Include(revisions.Stable)
-	}
 	var unused []state.Kind
-	for kind := range s.watches.Load().children {
-		if slices.ContainsFunc(inUse.Kinds, kind.Same) {
-			continue
-		}
+	for _, kind := range s.watches.Load().former {
 		left, _, err := s.Cache.List(ctx, s.childQuery(kind, AllShards, ""))
 		if err == nil && !slices.ContainsFunc(left, func(o *object.Object) bool { return len(o.Claims) > 0 && !o.Deleting }) {
 			unused = append(unused, kind)

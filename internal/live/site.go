@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/dynamicctl/dynamicctl/internal/cluster"
@@ -36,7 +37,7 @@ type Site struct {
 	Scope Scope
 	// ParentChanged, ChildChanged and Reset are told of what the watches see. All are nil in a command.
 	ParentChanged func(before, after *object.Object)
-	ChildChanged  func(parent string, child object.Ref)
+	ChildChanged  func(parent string, child *object.Object)
 	// Reset means that anything may have changed.
 	Reset func()
 
@@ -51,6 +52,8 @@ type watches struct {
 	rule     *rule.Rule
 	parents  []*cluster.Set
 	children map[state.Kind]*cluster.Set
+	// former has the kinds of children that only earlier revisions used.
+	former []state.Kind
 	// crd is the parent's definition, if the rule needs its schema.
 	crd atomic.Pointer[cluster.Set]
 }
@@ -82,7 +85,9 @@ func (s *Site) Follow(ctx context.Context, record *state.Record, revisions ...*r
 	for _, q := range s.parentQueries(revisions[0].Parent) {
 		next.parents = append(next.parents, watch(q, s.parentChanged))
 	}
-	for _, kind := range s.childKinds(ctx, record, revisions) {
+	inUse := kindsOf(revisions)
+	next.former = s.formerKinds(ctx, record, inUse)
+	for _, kind := range slices.Concat(inUse, next.former) {
 		next.children[kind] = watch(s.childQuery(kind, s.Shard, s.Scope.Name), s.childChanged)
 	}
 	if q, known := s.crdQuery(ctx, next.rule); known {
@@ -115,6 +120,12 @@ func (w *watches) all() []*cluster.Set {
 		sets = append(sets, crd)
 	}
 	return sets
+}
+
+// meansNone tells whether a kind that cannot be listed holds nothing for a teardown to wait for.
+// The rights to a former kind go with its entry, and what may not be listed cannot be deleted either.
+func (w *watches) meansNone(kind state.Kind, err error) bool {
+	return errors.Is(err, plan.ErrNotInstalled) || apierrors.IsForbidden(err) && slices.Contains(w.former, kind)
 }
 
 func shardSelector(shard string) string {
@@ -153,8 +164,7 @@ func (s *Site) parentQueries(parent *rule.Parent) []cluster.Query {
 	return queries
 }
 
-// childKinds lists the kinds that the revisions use, and those that earlier ones did and that still exist.
-func (s *Site) childKinds(ctx context.Context, record *state.Record, revisions []*rule.Rule) []state.Kind {
+func kindsOf(revisions []*rule.Rule) []state.Kind {
 	var kinds []state.Kind
 	for _, revision := range revisions {
 		for _, e := range revision.Entries {
@@ -163,8 +173,14 @@ func (s *Site) childKinds(ctx context.Context, record *state.Record, revisions [
 			}
 		}
 	}
+	return kinds
+}
+
+// formerKinds lists the kinds that earlier revisions used, and that still exist.
+func (s *Site) formerKinds(ctx context.Context, record *state.Record, inUse []state.Kind) []state.Kind {
+	var kinds []state.Kind
 	for _, kind := range record.Kinds {
-		if slices.ContainsFunc(kinds, kind.Same) {
+		if slices.ContainsFunc(inUse, kind.Same) {
 			continue
 		}
 		var err error
@@ -217,7 +233,7 @@ func (s *Site) childChanged(before, after *object.Object) {
 		}
 		for _, claim := range o.Claims {
 			if claim.Rule == s.Rule {
-				s.ChildChanged(claim.Parent, o.Ref)
+				s.ChildChanged(claim.Parent, o)
 			}
 		}
 	}

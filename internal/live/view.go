@@ -26,7 +26,7 @@ type View struct {
 	parent string
 	wake   func()
 	reader *cluster.Reader
-	inputs map[string]*fetch.Input
+	inputs map[string]*httpInput
 	// strayed is set once one of our children was seen with another shard's label.
 	strayed bool
 
@@ -34,6 +34,12 @@ type View struct {
 	// occupied has the names of children at which an attempt to create found an object.
 	occupied map[object.Ref]bool
 	values   map[valueID]*making
+}
+
+type httpInput struct {
+	*fetch.Input
+	// recent is set if it was read since the last Sweep.
+	recent bool
 }
 
 // NewView makes the view of the parent with a key. It calls wake when something that it has read
@@ -48,15 +54,21 @@ func (s *Site) NewView(ctx context.Context, parent string, wake func()) *View {
 }
 
 // Sweep stops watching what has not been read since the last Sweep.
-func (v *View) Sweep() { v.reader.Sweep() }
+func (v *View) Sweep() {
+	v.reader.Sweep()
+	for name, input := range v.inputs {
+		if !input.recent {
+			input.Close()
+			delete(v.inputs, name)
+		}
+		input.recent = false
+	}
+}
 
 // Close stops all watching and fetching.
 func (v *View) Close() {
-	v.reader.Close()
-	for _, input := range v.inputs {
-		input.Close()
-	}
-	v.inputs = nil
+	v.Sweep()
+	v.Sweep()
 }
 
 // Kind implements plan.View.
@@ -111,12 +123,12 @@ func (v *View) Child(t object.Type, ref object.Ref) (*object.Object, error) {
 func (v *View) Stamped() ([]*object.Object, error) {
 	var stamped []*object.Object
 	var unknown error
-	children := v.site.watches.Load().children
-	for _, set := range children {
+	w := v.site.watches.Load()
+	for kind, set := range w.children {
 		found, err := set.AppendStamped(stamped, v.parent)
 		if err == nil {
 			stamped = found
-		} else if !errors.Is(err, plan.ErrNotInstalled) && (unknown == nil || err.Error() < unknown.Error()) {
+		} else if !w.meansNone(kind, err) && (unknown == nil || err.Error() < unknown.Error()) {
 			unknown = err
 		}
 	}
@@ -131,19 +143,20 @@ func (v *View) Fetch(name string, request *plan.FetchRequest) plan.Answer {
 			input.Count = func(class string) { v.CountFetch(name, class) }
 		}
 		if v.inputs == nil {
-			v.inputs = map[string]*fetch.Input{}
+			v.inputs = map[string]*httpInput{}
 		}
-		v.inputs[name] = input
+		v.inputs[name] = &httpInput{Input: input}
 	}
+	v.inputs[name].recent = true
 	return v.inputs[name].Answer(v.ctx, request)
 }
 
-// Confirm reads the parent and the inputs from the server, and tells whether the view was up to
+// Confirm reads a plan's parent and inputs from the server, and tells whether the view was up to
 // date. If it was not, it is now.
-func (v *View) Confirm(parent *object.Object) (bool, error) {
-	if parent != nil {
+func (v *View) Confirm(p *plan.Plan) (bool, error) {
+	if parent := p.Parent; parent != nil {
 		now, err := v.refresh(parent)
-		if err != nil || now == nil || !now.SameContent(parent) {
+		if err != nil || now == nil || !now.SameContent(parent) || p.Rule.ReadsStatus && now.ResourceVersion != parent.ResourceVersion {
 			return false, err
 		}
 	}
@@ -172,10 +185,11 @@ func (v *View) refresh(known *object.Object) (*object.Object, error) {
 // is behind, or because they have another shard's label.
 func (v *View) unseen() ([]*object.Object, error) {
 	var unseen []*object.Object
-	for kind, set := range v.site.watches.Load().children {
+	w := v.site.watches.Load()
+	for kind, set := range w.children {
 		_, name := object.SplitKey(v.parent)
 		listed, _, err := v.site.Cache.List(v.ctx, v.site.childQuery(kind, AllShards, name))
-		if err != nil && !errors.Is(err, plan.ErrNotInstalled) {
+		if err != nil && !w.meansNone(kind, err) {
 			return nil, err
 		}
 		unseen = append(unseen, slices.DeleteFunc(listed, func(o *object.Object) bool {

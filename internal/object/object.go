@@ -30,6 +30,9 @@ type Object struct {
 	content  uint64 // a digest of all but metadata and status
 }
 
+// LastApplied is the annotation in which kubectl apply keeps a copy of the object.
+const LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+
 // fieldSet is a managedFields entry of one of our own field managers.
 type fieldSet struct {
 	manager string

@@ -53,7 +53,7 @@ func TestDNSLabelIsValidAndKeepsTextsApart(t *testing.T) {
 
 // storedStamp is format 1 as clusters hold it. Every later version must read it whole.
 const storedStamp = `{"v":1,"rule":"app","parent":"shop/web","id":"config","render":"r","select":"s","depth":2,"prune":"Retain",` +
-	`"outlive":true,"trigger":"t","wave":3,"canary":"c.1","generated":"a,b","sensitive":true,"seal":"SEAL"}`
+	`"outlive":true,"trigger":"t","wave":3,"canary":"c.1","generated":"a,b","sensitive":true,"seal":"cdWPtnU6LpM3"}`
 
 func stamped(namespace, name, stamp string) *object.Object {
 	return object.FromValue(object.With(object.Secret.New(namespace, name), stamp, "metadata", "annotations", object.StampAnnotation))

@@ -75,6 +75,9 @@ func (p *planner) take(action *Action) *Hold {
 	return nil
 }
 
+// adoptedBy begins Stamp.Canary on an object that a trial took over, and so must not delete.
+const adoptedBy = "adopted:"
+
 // stamp is what a child should be stamped with.
 func (p *planner) stamp(c *Child) object.Stamp {
 	e := c.Entry
@@ -85,10 +88,16 @@ func (p *planner) stamp(c *Child) object.Stamp {
 	if e.Prune != rule.Delete {
 		stamp.Prune = e.Prune
 	}
-	if c.claim != nil {
+	switch {
+	case c.claim != nil:
 		stamp.Wave, stamp.Canary = c.claim.Wave, c.claim.Canary
-	} else if c.Live == nil || stamp.Patch {
+		if slices.Contains(p.Withdrawn, strings.TrimPrefix(stamp.Canary, adoptedBy)) {
+			stamp.Canary = "" // Another revision wants it too, so it is no longer the failed one's.
+		}
+	case c.Live == nil || stamp.Patch:
 		stamp.Canary = p.Trial
+	case p.Trial != "":
+		stamp.Canary = adoptedBy + p.Trial
 	}
 	stamp.Generated = strings.Join(p.generatedKeys(c), ",")
 	if c.staged {
@@ -314,4 +323,14 @@ func (c *Child) Outcome(applied map[string]any) map[string]any {
 		applied = object.Merge(applied, child.Extras(c.Body, applied, exactSections(c.Ref), c.ignored))
 	}
 	return applied
+}
+
+// MayDelete tells whether the action could cost an object if the view is behind. Putting an owner
+// reference back could: the child may have been orphaned, and would be collected after all.
+func (a *Action) MayDelete() bool {
+	if a.Verb == Repair && object.Get(a.Body, "metadata", "ownerReferences") != nil {
+		_, controlled := a.Live.Controller()
+		return !controlled
+	}
+	return a.Verb == Delete
 }

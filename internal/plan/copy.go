@@ -14,7 +14,7 @@ import (
 // trackingKeys begin the labels and annotations by which other tools recognise their own objects.
 // On a copy they would make that tool prune it.
 var trackingKeys = []string{
-	"kubectl.kubernetes.io/last-applied-configuration", "applyset.kubernetes.io/",
+	object.LastApplied, "applyset.kubernetes.io/",
 	"meta.helm.sh/", "helm.sh/", "app.kubernetes.io/managed-by", "app.kubernetes.io/instance",
 	"argocd.argoproj.io/", "kustomize.toolkit.fluxcd.io/", "helm.toolkit.fluxcd.io/",
 	"kubernetes.io/service-account.", "kubernetes.io/legacy-token-", "pv.kubernetes.io/", "deployment.kubernetes.io/",

@@ -302,8 +302,8 @@ func (p *planner) childFrame(c *Child, meant, live map[string]any) *frame {
 	}
 	return p.newFrame(
 		local{"item", c.item},
-		local{"child", expr.Value{Data: meant, Secret: sensitive}},
-		local{"live", expr.Value{Data: liveValue, Secret: sensitive}})
+		local{"child", expr.Value{Data: meant, Secret: sensitive, Objects: true}},
+		local{"live", expr.Value{Data: liveValue, Secret: sensitive, Objects: true}})
 }
 
 // Absence says why an entry that has neither children nor holds wants nothing.

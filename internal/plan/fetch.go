@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/textproto"
+	"net/url"
 	"slices"
 	"time"
 
@@ -94,8 +95,13 @@ func timestamp(t time.Time) any {
 func (p *planner) fetchRequest(spec *rule.HTTP, f *frame) (*FetchRequest, error) {
 	const defaultTimeout, longestTimeout, shortestPeriod = 30 * time.Second, 10 * time.Minute, time.Second
 	s := &settings{frame: f}
+	address := setting[string](s, "url", spec.URL)
+	// Errors name the host.
+	if parsed, err := url.Parse(address); err == nil && f.secret {
+		f.Derived([]any{parsed.Host, parsed.Hostname()})
+	}
 	request := &FetchRequest{
-		URL: setting[string](s, "url", spec.URL), Hosts: spec.Hosts, Headers: map[string]string{},
+		URL: address, Hosts: spec.Hosts, Headers: map[string]string{},
 		CABundle: setting[string](s, "caBundle", spec.CABundle), Insecure: setting[bool](s, "insecure", spec.Insecure),
 		Timeout: min(cmp.Or(s.duration("timeout", spec.Timeout), defaultTimeout), longestTimeout),
 		Every:   s.duration("every", spec.Every), GiveUpAfter: s.duration("giveUpAfter", spec.GiveUpAfter),

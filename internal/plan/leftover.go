@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/dynamicctl/dynamicctl/internal/child"
 	"github.com/dynamicctl/dynamicctl/internal/expr"
@@ -103,7 +104,10 @@ func (p *planner) fate(l *Leftover) Fate {
 	canMark := l.entry != nil && l.entry.Prune == rule.Mark
 	// With the same selection, only the parent or an input can have made it unwanted.
 	ruleUnchanged := l.entry != nil && l.entry.Selection == l.Claim.Selection && (policy != rule.Mark || canMark)
-	allowed := p.ReleaseHeld || p.rule().PruneOnRuleChange && p.Trial == "" || slices.Contains(p.Withdrawn, l.Claim.Canary)
+	allowed := p.ReleaseHeld || p.rule().PruneOnRuleChange && p.Trial == ""
+	if trial, adopted := strings.CutPrefix(l.Claim.Canary, adoptedBy); slices.Contains(p.Withdrawn, trial) {
+		allowed = p.ReleaseHeld || !adopted
+	}
 	switch {
 	case l.Live.Deleting:
 		return Removed

@@ -46,7 +46,7 @@ func (m *Memo) parentValue(parent *object.Object) map[string]any {
 		if m.parent != nil && m.parent.UID != parent.UID {
 			m.before = nil // Whose an object is depends on the parent's UID.
 		}
-		m.parent, m.parentData = parent, parent.Value()
+		m.parent, m.parentData = parent, m.rule.Parent.WithDefaults(parent.Value())
 	}
 	return m.parentData
 }
@@ -65,6 +65,10 @@ func (m *Memo) of(o *object.Object) *facts {
 func (f *facts) value() map[string]any {
 	if f.decoded == nil {
 		f.decoded = f.object.Value()
+		// kubectl keeps a copy of a Secret's data there, which even a metadataOnly input would show.
+		if f.object.Kind == object.Secret.Kind {
+			delete(object.Map(f.decoded, "metadata", "annotations"), object.LastApplied)
+		}
 	}
 	return f.decoded
 }

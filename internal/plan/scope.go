@@ -76,7 +76,7 @@ func (f *frame) Variable(name string) (expr.Value, error) {
 		return f.Input(), nil
 	}
 	r := f.read(name)
-	return expr.Value{Data: r.data(), Secret: r.secret}, r.err
+	return expr.Value{Data: r.data(), Secret: r.secret, Objects: r.objects != nil}, r.err
 }
 
 func (f *frame) read(name string) *result {

@@ -104,9 +104,18 @@ func (p *planner) jobOutcome(c *Child) (jobOutcome, bool) {
 		outcome, recorded := p.state.Jobs[c.Key()]
 		return outcome, recorded
 	}
-	// Deleting a failed Job is how people ask for another try, unless the Job deletes itself.
+	// Deleting a failed Job is how people ask for another try. Its TTL asks for none.
 	health := child.DefaultHealth(c.Live)
-	return jobOutcome{c.claim.Render, health.Failed}, health.Ready || health.Failed && cleansItselfUp(c)
+	return jobOutcome{c.claim.Render, health.Failed}, health.Ready || health.Failed && expired(c.Live)
+}
+
+// expired tells whether a failed Job is being deleted after its time to live has run out.
+func expired(job *object.Object) bool {
+	value := job.Value()
+	ttl, hasTTL := object.Get(value, "spec", "ttlSecondsAfterFinished").(int)
+	failed, _ := time.Parse(time.RFC3339, object.Text(child.Condition(job.Field("status.conditions"), "Failed"), "lastTransitionTime"))
+	deleted, err := time.Parse(time.RFC3339, object.Text(value, "metadata", "deletionTimestamp"))
+	return hasTTL && err == nil && deleted.Sub(failed).Seconds() >= float64(ttl)
 }
 
 // releaseJob lets a Job that is being deleted go. Its outcome is stored before any action is taken.

@@ -15,7 +15,7 @@ func (p *planner) tearDown() {
 	if err != nil {
 		p.holds = append(p.holds, unreadable(ApplyFailed, err))
 	}
-	orphaning := slices.Contains(p.parent().Finalizers(), metav1.FinalizerOrphanDependents)
+	orphaning := p.orphaning()
 	turn, remaining := -1, false
 	for _, l := range p.Leftovers {
 		// Without a finalizer in the rule, garbage collection takes what an owner reference reaches.
@@ -38,6 +38,19 @@ func (p *planner) tearDown() {
 		}
 	}
 	p.TornDown = !remaining && err == nil
+}
+
+// orphaning tells whether the parent was deleted with --cascade=orphan. The garbage collector may
+// have finished with that already, which shows only in the owner references that it has removed.
+func (p *planner) orphaning() bool {
+	referenced := slices.DeleteFunc(slices.Clone(p.Leftovers), func(l *Leftover) bool {
+		return l.Claim.Patch || l.Claim.Outlive || !p.claimant.CanOwn(l.Live.Ref)
+	})
+	return slices.Contains(p.parent().Finalizers(), metav1.FinalizerOrphanDependents) ||
+		len(referenced) > 0 && !slices.ContainsFunc(referenced, func(l *Leftover) bool {
+			_, controlled := l.Live.Controller()
+			return controlled
+		})
 }
 
 // teardownRank is higher for what goes earlier. The rule's order has dependents last, and entries

@@ -46,6 +46,8 @@ func (c *compiler) buildCRD() {
 	}
 	root["properties"] = map[string]any{"spec": spec, "status": object.Decode(statusSchema)}
 
+	p.schema = schema.New(root)
+
 	columns := p.Columns
 	if columns == nil {
 		columns = object.List(object.Decode(defaultColumns))
@@ -63,6 +65,16 @@ func (c *compiler) buildCRD() {
 			"schema":                   map[string]any{"openAPIV3Schema": root},
 		}},
 	}
+}
+
+// WithDefaults fills in the defaults of parent.schema. The server shows a new default on a stored
+// parent only when that is next read, and an edit of the rule must take effect with the edit.
+func (p *Parent) WithDefaults(parent map[string]any) map[string]any {
+	spec, _ := p.schema.Field("spec")
+	if spec == nil || parent["spec"] == nil {
+		return parent
+	}
+	return object.With(parent, spec.Default(parent["spec"]), "spec")
 }
 
 var (

@@ -185,6 +185,7 @@ func (c *compiler) relate(e *Entry) {
 	if c.Parent != nil {
 		parts = append(parts, c.Parent.APIVersion, c.Parent.Kind)
 	}
+	all := e.selection()
 	for _, name := range selectors {
 		source := c.definition(name)
 		if input := c.Inputs[name]; input != nil {
@@ -197,9 +198,9 @@ func (c *compiler) relate(e *Entry) {
 		if !strings.Contains(name, ".") {
 			parts = append(parts, name)
 		}
-		parts = append(parts, source.canonical()...)
+		parts, all = append(parts, source.canonical()...), all.and(source)
 	}
-	e.Selection = object.Hash(parts...)
+	e.Selection = object.Hash(append(parts, c.defaultsRead(all)...)...)
 }
 
 func (c *compiler) assignStages() {

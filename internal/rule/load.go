@@ -78,7 +78,7 @@ func (s *Set) walk(root, relative string, seen map[string]bool) ([]string, error
 	case err != nil && relative == "":
 		return nil, err
 	case err != nil && isRuleFile:
-		return []string{relative}, nil // Reading it reports the broken link.
+		return []string{relative}, nil //nolint:nilerr // Reading it reports the broken link.
 	case err != nil || seen[resolved]:
 		return nil, nil //nolint:nilerr // A broken link that names no rule file is none of our business.
 	}
@@ -95,6 +95,9 @@ func (s *Set) walk(root, relative string, seen map[string]bool) ([]string, error
 	}
 	seen[resolved] = true
 	entries, err := os.ReadDir(path)
+	if err != nil && relative != "" {
+		return []string{relative}, nil //nolint:nilerr // Reading it reports the problem, which stops no other file.
+	}
 	s.Directories = append(s.Directories, path)
 	var files []string
 	for _, entry := range entries {

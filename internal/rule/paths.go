@@ -16,28 +16,45 @@ func (p piece) trace(tracer expr.Tracer) {
 	}
 }
 
+// mayRead tells whether a piece may read a part of the parent.
+func (p piece) mayRead(part ...string) (reads bool) {
+	// A path that ends above the part reads it only if its whole value is used.
+	leadsThere := func(path expr.Path, whole bool) bool {
+		shared := min(len(path), len(part))
+		return path != nil && (whole || shared == len(part)) &&
+			slices.EqualFunc(path[:shared], part[:shared], func(step, key string) bool { return step == key || step == expr.Any })
+	}
+	p.trace(expr.Tracer{
+		Variables: map[string]expr.Origins{"parent": expr.Parent},
+		Step: func(from expr.Origins, key string, _ document.Place) {
+			reads = reads || slices.ContainsFunc(from, func(path expr.Path) bool { return path != nil && leadsThere(append(slices.Clip(path), key), false) })
+		},
+		Whole: func(origins expr.Origins) {
+			reads = reads || slices.ContainsFunc(origins, func(path expr.Path) bool { return leadsThere(path, true) })
+		},
+	})
+	return reads
+}
+
+// defaultsRead lists the defaults of parent.schema that a piece may read. They are part of the
+// rule, so an edit of one must not delete either.
+func (c *compiler) defaultsRead(jq piece) (defaults []string) {
+	if c.Parent == nil || c.Parent.schema == nil {
+		return nil
+	}
+	spec, _ := c.Parent.schema.Field("spec")
+	for _, name := range spec.FieldNames() {
+		if field, _ := spec.Field(name); field.Defaults(name) != nil && jq.mayRead("spec", name) {
+			defaults = append(defaults, field.Defaults(name)...)
+		}
+	}
+	return defaults
+}
+
 // findStatusReaders notes what may change when only the parent's status does. All else is spared
 // a new render after each status write.
 func (c *compiler) findStatusReaders() {
-	readsStatus := func(jq piece) (reads bool) {
-		// reaches tells whether a path lies on the way to the status or the resourceVersion.
-		reaches := func(path expr.Path, whole bool) bool {
-			matches := func(i int, key string) bool {
-				return i >= len(path) && whole || i < len(path) && (path[i] == key || path[i] == expr.Any)
-			}
-			return path != nil && (matches(0, "status") || matches(0, "metadata") && matches(1, "resourceVersion"))
-		}
-		jq.trace(expr.Tracer{
-			Variables: map[string]expr.Origins{"parent": expr.Parent},
-			Step: func(from expr.Origins, key string, _ document.Place) {
-				reads = reads || slices.ContainsFunc(from, func(p expr.Path) bool { return p != nil && reaches(append(slices.Clip(p), key), false) })
-			},
-			Whole: func(origins expr.Origins) {
-				reads = reads || slices.ContainsFunc(origins, func(p expr.Path) bool { return reaches(p, true) })
-			},
-		})
-		return reads
-	}
+	readsStatus := func(jq piece) bool { return jq.mayRead("status") || jq.mayRead("metadata", "resourceVersion") }
 	for name, let := range c.Lets {
 		let.ReadsStatus = readsStatus(c.definition(name))
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/dynamicctl/dynamicctl/internal/document"
 	"github.com/dynamicctl/dynamicctl/internal/expr"
 	"github.com/dynamicctl/dynamicctl/internal/object"
+	"github.com/dynamicctl/dynamicctl/internal/schema"
 )
 
 // APIVersion is the apiVersion of Rule and RuleTest documents.
@@ -65,6 +66,8 @@ type Parent struct {
 
 	// CRD is the definition to install, if the rule has a schema.
 	CRD map[string]any
+
+	schema *schema.Schema
 }
 
 // Typed is the apiVersion and kind of what a part of a rule reads or writes.

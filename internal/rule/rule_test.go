@@ -105,7 +105,7 @@ children:
 // A selection hash that changes needlessly rewrites children. One that fails to change lets a rule edit delete them.
 func TestTheSelectionCoversJustWhatDecidesWhichChildrenExist(t *testing.T) {
 	original := compile(t, selected).Entries[0].Selection
-	if original != "SELECTION" {
+	if original != "AE74xbcvTWLE" {
 		t.Errorf("the hash is %s, but clusters hold the old one", original)
 	}
 	for edit, changes := range map[[2]string]bool{

@@ -190,6 +190,21 @@ func (s *Schema) Default(value any) any {
 	return value
 }
 
+// Defaults lists every default below a path, each with its own path, in order.
+func (s *Schema) Defaults(path string) []string {
+	if s == nil {
+		return nil
+	}
+	defaults := s.elements.Defaults(path + "[]")
+	if s.fallback != nil {
+		defaults = append(defaults, path+"="+string(object.Encode(s.fallback)))
+	}
+	for _, name := range s.FieldNames() {
+		defaults = append(defaults, s.properties[name].Defaults(path+"."+name)...)
+	}
+	return defaults
+}
+
 // Misfit returns the path of a part of the value that the schema does not allow, or "".
 func (s *Schema) Misfit(value any, path string) string {
 	if !s.Allows(value) {

@@ -28,7 +28,7 @@ func TestStoredFormatsAreReadWhole(t *testing.T) {
 		`"since":"2001-02-03T04:05:06Z","withdrawn":["c.1"]}}}`, func(r *Record) *int { return &r.Version })
 	roundTrip(t, `{"v":1,"request":"k","fetchedAt":"2001-02-03T04:05:06Z","error":"e","failingSince":"2001-02-04T04:05:06Z","gaveUp":true,"parts":["p"]}`,
 		func(a *Answer) *int { return &a.Version })
-	if name := (AnswerID{"app", "shop/web", "catalog"}).name(); name != "ANSWERNAME" {
+	if name := (AnswerID{"app", "shop/web", "catalog"}).name(); name != "dynamicctl-http-f3753ff5f037ab3b9efc" {
 		t.Errorf("an answer is stored as %s, where the old ones are not found", name)
 	}
 }
