@@ -109,6 +109,8 @@ func TestBadFilesAreRefusedWithTheirLine(t *testing.T) {
 		"a: 1\n---\nb: 1\nb: 2":                      `f:4:1: the key "b" stands twice`,
 		"a: 1\nb: ${if .x then {a: 1} else 2 end}\n": "f:2:1: mapping values are not allowed in this context; YAML reads jq's punctuation",
 		"a:\n  b: {c: ${.x}, d: 1}\n":                "f:2:3: did not find expected ',' or '}'; YAML reads jq's punctuation",
+		"a:\n\tb: 1":                                 "f:2:1: found character that cannot start any token; indent with spaces",
+		"a:\u00a01\nb: 1":                            "f:1:1: mapping values are not allowed in this context; the line holds a no-break space",
 		"a: .inf":                                    "f:1:4: .inf is not a number that JSON has",
 		"a: {<<: 1}":                                 "f:1:5: << merges a map",
 		"a: 1\nb: caf\xe9":                           "f:2:1: the text is not UTF-8",

@@ -37,7 +37,7 @@ func Suggest(word string, known []string) string {
 	if len(word) > longestWord {
 		return ""
 	}
-	best, nearest := "", min(len(word)/3+1, 3)+1
+	best, nearest := "", min(len(word)/3+2, 4, len(word))
 	for _, candidate := range known {
 		distance := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(candidate))
 		if distance < nearest || distance == nearest && candidate < best {

@@ -170,7 +170,7 @@ func jsonAsYAML(text string) string {
 var (
 	yamlError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 	// looksLikeJQ finds a value that is neither quoted nor a block, and that holds jq.
-	looksLikeJQ = regexp.MustCompile(`^[^'"#]*\$\{|\b(from|when|waitFor|ready|suspend|trigger|defs): +[^'">|\s]`)
+	looksLikeJQ = regexp.MustCompile(`^[^'"#]*\$\{|\b(from|when|waitFor|ready|suspend|trigger|defs): +([^'">|\s]|"[^"]*" *[^\s#])`)
 )
 
 // QuotingHint is the advice for an expression that YAML reads as something else.
@@ -191,6 +191,14 @@ func (f *File) syntaxError(err error, c chunk) *Error {
 		if len(lines[i]) < longestLine && looksLikeJQ.MatchString(lines[i]) && yaml.Unmarshal([]byte(lines[i]), &alone) != nil &&
 			yaml.Unmarshal([]byte(strings.Join(lines[:i], "\n")), &alone) == nil {
 			return f.lineError(c.linesBefore+i+1, message+"; "+QuotingHint)
+		}
+	}
+	for i := max(line-2, 0); i < min(line, len(lines)); i++ {
+		switch {
+		case strings.HasPrefix(strings.TrimLeft(lines[i], " "), "\t"):
+			return f.lineError(c.linesBefore+i+1, message+"; indent with spaces, not tabs")
+		case strings.Contains(lines[i], "\u00a0"):
+			return f.lineError(c.linesBefore+i+1, message+"; the line holds a no-break space")
 		}
 	}
 	return f.lineError(c.linesBefore+min(line, len(lines)), message)
