@@ -2,21 +2,25 @@ package dynamicctl
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/dynamicctl/dynamicctl/internal/live"
+	"github.com/dynamicctl/dynamicctl/internal/object"
+	"github.com/dynamicctl/dynamicctl/internal/plan"
 	"github.com/dynamicctl/dynamicctl/internal/rule"
 	"github.com/dynamicctl/dynamicctl/internal/state"
 )
 
 // offerToCanary notes in the record what a new revision means for this shard's canary.
 func (r *runner) offerToCanary(record *state.Record, running *live.Revisions, latest *rule.Rule) {
-	if latest.Canary == nil {
+	canary := record.Canaries[r.Shard]
+	// Reverting the edit that brought canary in is going back, like any other revert.
+	if latest.Canary == nil && (canary == nil || canary.StableRevision != latest.Revision) {
 		delete(record.Canaries, r.Shard)
 		return
 	}
-	canary := record.Canaries[r.Shard]
 	if canary == nil {
 		// The edit that brings canary in is a canary already, if the revision before it is at hand.
 		before := latest
@@ -60,12 +64,13 @@ func (r *runner) advanceCanary() (<-chan time.Time, error) {
 		if !changed {
 			// Each pass pokes the runner, and looking at all parents for each would cost their square.
 			time.Sleep(time.Duration(len(standings)) * 20 * time.Microsecond)
-			return time.After(max(time.Second, time.Until(before.Since.Add(revisions.Latest.Canary.Timeout)))), nil
+			// Neither the timeout nor a parent that has gone pokes it.
+			return time.After(time.Second), nil
 		}
 		if err := r.updateRecord(func(record *state.Record) { r.setCanary(record, next) }); err != nil {
 			return nil, err
 		}
-		r.announceCanary(before, &next, standings)
+		r.announceCanary(before, &next)
 	}
 }
 
@@ -77,7 +82,7 @@ func (r *runner) standings() ([]state.Standing, error) {
 		standings[i].Key = parent.Key()
 		if t := r.tasks[standings[i].Key]; t != nil {
 			if last := t.outcome.Load(); last != nil {
-				standings[i] = state.Standing{Key: t.key, Revision: last.revision, Ready: last.Ready, Broken: last.Broken, Message: last.Message}
+				standings[i] = state.Standing{Key: t.key, Revision: last.revision, Condition: conditionOf(parent, last.Verdict), Message: last.Message}
 			}
 		}
 	}
@@ -86,26 +91,54 @@ func (r *runner) standings() ([]state.Standing, error) {
 	return standings, err
 }
 
+func conditionOf(parent *object.Object, verdict plan.Verdict) state.Condition {
+	switch {
+	case parent.Deleting || verdict.Reason == plan.Suspended:
+		return state.Idle
+	case verdict.Ready:
+		return state.Ready
+	case verdict.Broken:
+		return state.Broken
+	case verdict.Retry:
+		return state.Unreachable
+	}
+	return state.Unready
+}
+
 // announceCanary wakes the parents whose revision has changed, and tells of the step.
-func (r *runner) announceCanary(before, after *state.Canary, standings []state.Standing) {
-	keys := make([]string, len(standings))
-	for i, standing := range standings {
-		// Once the candidate is stable, all are woken: what it left behind may be pruned only now.
-		if keys[i] = standing.Key; after.Candidate == "" || before.OnTrial(standing.Key) != after.OnTrial(standing.Key) {
-			r.wake(standing.Key, "the canary took a step", false)
+func (r *runner) announceCanary(before, after *state.Canary) {
+	// They are listed anew, since one may have come while the step was stored. If they are
+	// unknown, all are woken once they are known again.
+	parents, _ := r.site.Parents()
+	keys := make([]string, len(parents))
+	for i, parent := range parents {
+		// At the end all are woken, since what the trial has left behind may be deleted only now.
+		if keys[i] = parent.Key(); !after.Running() || before.OnTrial(keys[i]) != after.OnTrial(keys[i]) {
+			r.wake(keys[i], "the canary took a step", false)
 		}
 	}
-	eventType, reason, message, concerned := normal, "CanaryProgressing", after.Describe(keys), after.Batch
-	log := r.Log.Info()
-	switch {
+	switch message := after.Describe(keys); {
 	case after.Failure != "":
-		eventType, reason, log = warning, "CanaryFailed", r.Log.Warn()
+		r.Log.Warn().Str("rule", r.name).Str("reason", "CanaryFailed").Msg(message)
+		r.tell([]string{after.FailedOn}, warning, "CanaryFailed", message)
+		// One parent's trouble is not for the owners of the others to read.
+		others := slices.DeleteFunc(slices.Clone(after.Batch), func(key string) bool { return key == after.FailedOn })
+		r.tell(others, warning, "CanaryFailed",
+			fmt.Sprintf("revision %s was stopped at another parent, and all parents are on %s", after.Candidate, after.StableRevision))
 	case after.Candidate == "":
-		reason, message, concerned = "CanarySucceeded", "revision "+after.StableRevision+" has reached all parents", before.Batch
+		message = "revision " + after.StableRevision + " has reached all parents"
+		r.Log.Info().Str("rule", r.name).Str("reason", "CanarySucceeded").Msg(message)
+		r.tell(before.Batch, normal, "CanarySucceeded", message)
+	default:
+		r.Log.Info().Str("rule", r.name).Str("reason", "CanaryProgressing").Msg(message)
+		r.tell(after.Batch, normal, "CanaryProgressing", message)
 	}
-	log.Str("rule", r.name).Str("reason", reason).Msg(message)
+}
+
+// tell records an Event on the first few of some parents.
+func (r *runner) tell(keys []string, eventType, reason, message string) {
 	const mostEvents = 10
-	for _, key := range concerned[:min(len(concerned), mostEvents)] {
+	for _, key := range keys[:min(len(keys), mostEvents)] {
 		parent, _ := r.site.Parent(key)
 		r.event(parent, eventType, reason, message)
 	}

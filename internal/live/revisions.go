@@ -29,9 +29,13 @@ func Resume(latest *rule.Rule, record *state.Record, shard string, known ...*rul
 			return r, nil
 		}
 	}
-	var err error
-	r.Stable, err = r.Canary.Stable.Restore()
-	return r, err
+	stable, err := r.Canary.Stable.Restore()
+	if err != nil {
+		return nil, err
+	}
+	// Another version of dynamicctl may hash it differently, and the canary would wait for ever.
+	r.Stable, stable.Revision = stable, r.Canary.StableRevision
+	return r, nil
 }
 
 // Request begins the request for a parent's plan.
@@ -42,7 +46,7 @@ func (r *Revisions) Request(parent *object.Object) plan.Request {
 	}
 	if r.Canary != nil && parent != nil {
 		if request.Withdrawn = r.Canary.Withdrawn; r.Canary.Candidate == r.Latest.Revision && r.Canary.OnTrial(parent.Key()) {
-			request.Rule, request.Trial = r.Latest, r.Canary.Trial()
+			request.Rule, request.Trial = r.Latest, r.Canary.Trial
 		}
 	}
 	return request

@@ -16,9 +16,13 @@ type Canary struct {
 	StableRevision string        `json:"stableRevision"`
 	// Candidate is the revision on trial or that failed, and empty if there is none.
 	Candidate string `json:"candidate,omitempty"`
-	// Failure says why the candidate was stopped.
-	Failure string `json:"failure,omitempty"`
-	// Trials counts candidates, so that a second trial of one revision has a name of its own.
+	// Failure says why the candidate was stopped, and FailedOn at which parent.
+	Failure  string `json:"failure,omitempty"`
+	FailedOn string `json:"failedOn,omitempty"`
+	// Trial is the name with which the candidate's new children are stamped. A candidate that
+	// supersedes another keeps it, so that going back undoes what either has created.
+	Trial string `json:"trial,omitempty"`
+	// Trials counts them, so that a second trial of one revision has a name of its own.
 	Trials int `json:"trials,omitempty"`
 
 	// The parents up to Reached in key order are on trial, but for those Skipped as unready.
@@ -35,16 +39,28 @@ type Canary struct {
 type Standing struct {
 	Key string
 	// Revision is the one that the parent was last judged with, and empty before its first pass.
-	Revision      string
-	Ready, Broken bool
-	Message       string
+	Revision  string
+	Condition Condition
+	Message   string
 }
+
+// Condition is what a parent's last pass says about its revision.
+type Condition int
+
+// The conditions.
+const (
+	Unready Condition = iota
+	Ready
+	// Broken is a parent that fails to render or to apply.
+	Broken
+	// Unreachable is a parent that is unready for a fault of the API server or the network.
+	Unreachable
+	// Idle is a parent that is suspended or being deleted, and so proves nothing.
+	Idle
+)
 
 // Running tells whether a candidate is on trial.
 func (c *Canary) Running() bool { return c != nil && c.Candidate != "" && c.Failure == "" }
-
-// Trial names the present trial.
-func (c *Canary) Trial() string { return fmt.Sprintf("%s.%d", c.Candidate, c.Trials) }
 
 // OnTrial tells whether a parent is on the candidate.
 func (c *Canary) OnTrial(parent string) bool {
@@ -69,50 +85,60 @@ func (c Canary) Offer(latest *rule.Rule, now time.Time) Canary {
 	case c.Candidate:
 		return c
 	}
-	// The last batch goes first again: it was ready before, and may need this very edit.
-	next := c
-	next.Candidate, next.Failure, next.Trials = latest.Revision, "", c.Trials+1
-	next.Reached, next.Skipped, next.Since = "", nil, now
-	next.Batch = c.Batch[:min(len(c.Batch), max(1, latest.Canary.Batch.Count))]
-	return next
+	if c.Running() {
+		// The present batch goes first again: it was ready before, and may need this very edit.
+		c.Batch = c.Batch[:min(len(c.Batch), latest.Canary.Batch.Of(1))]
+	} else {
+		c.Trials++
+		c.Trial, c.Batch = fmt.Sprintf("%s.%d", latest.Revision, c.Trials), nil
+	}
+	c.Candidate, c.Failure, c.FailedOn = latest.Revision, "", ""
+	c.Reached, c.Skipped, c.Since = "", nil, now
+	return c
 }
 
 func (c Canary) withdraw() Canary {
 	const remembered = 20
-	c.Withdrawn = append(slices.Clone(c.Withdrawn[max(0, len(c.Withdrawn)-remembered):]), c.Trial())
+	c.Withdrawn = append(slices.Clone(c.Withdrawn[max(0, len(c.Withdrawn)-remembered):]), c.Trial)
 	return c
+}
+
+func (c Canary) stop(parent, why string) Canary {
+	c.FailedOn, c.Failure = parent, parent+why
+	return c.withdraw()
 }
 
 // Advance takes the next step of a running trial, if one is due. The parents are in key order.
 func (c Canary) Advance(candidate *rule.Rule, parents []Standing, now time.Time) (next Canary, changed bool) {
-	waiting := ""
-	for _, parent := range parents {
+	overdue := now.Sub(c.Since) > candidate.Canary.Timeout
+	var late *Standing
+	for i, parent := range parents {
 		if _, inBatch := slices.BinarySearch(c.Batch, parent.Key); !inBatch {
 			continue
 		}
 		switch judged := parent.Revision == c.Candidate; {
-		case judged && parent.Broken:
-			c.Failure = parent.Key + ": " + parent.Message
-			return c.withdraw(), true
-		case waiting == "" && (!judged || !parent.Ready):
-			waiting = parent.Key + " is not ready after " + candidate.Canary.Timeout.String()
-			if judged {
-				waiting += ": " + parent.Message
-			}
+		case judged && parent.Condition == Broken:
+			return c.stop(parent.Key, ": "+parent.Message), true
+		case judged && (parent.Condition == Ready || parent.Condition == Idle):
+		case late == nil:
+			late = &parents[i]
 		}
 	}
 	switch {
-	case waiting == "":
-		return c.nextBatch(candidate, parents, now)
-	case now.Sub(c.Since) > candidate.Canary.Timeout:
-		c.Failure = waiting
-		return c.withdraw(), true
+	case late == nil:
+		return c.nextBatch(candidate, parents, now, overdue)
+	case !overdue:
+		return c, false
 	}
-	return c, false
+	why := " is not ready after " + candidate.Canary.Timeout.String()
+	if late.Revision == c.Candidate {
+		why += ": " + late.Message
+	}
+	return c.stop(late.Key, why), true
 }
 
 // nextBatch picks parents that are ready. The others can prove nothing, and get the edit at the end.
-func (c Canary) nextBatch(candidate *rule.Rule, parents []Standing, now time.Time) (Canary, bool) {
+func (c Canary) nextBatch(candidate *rule.Rule, parents []Standing, now time.Time, overdue bool) (Canary, bool) {
 	next := c
 	next.Batch, next.Skipped, next.Since = nil, slices.Clone(c.Skipped), now
 	size, added := candidate.Canary.Batch.Of(len(parents)), 0
@@ -125,7 +151,9 @@ func (c Canary) nextBatch(candidate *rule.Rule, parents []Standing, now time.Tim
 		case added == size:
 		case parent.Revision != c.StableRevision:
 			return c, false // How it stands on the stable revision is not known yet.
-		case parent.Ready:
+		case parent.Condition == Unreachable && !overdue:
+			return c, false // In an outage all would be skipped, and the edit would pass untried.
+		case parent.Condition == Ready:
 			next.Batch, next.Reached = append(next.Batch, parent.Key), parent.Key
 			added++
 		default:
