@@ -1,4 +1,4 @@
-def byName: INDEX(.[]; .metadata.name);
+def byName: map({(.metadata.name): .}) | add // {};
 
 def hex: (if . < 16 then "" else . / 16 | floor | hex end) + "0123456789abcdef"[. % 16:. % 16 + 1];
 
@@ -7,7 +7,8 @@ def hex: (if . < 16 then "" else . / 16 | floor | hex end) + "0123456789abcdef"[
 def escape:
   (length - 1) as $last
   | reduce (split("") | to_entries[]) as {key: $i, value: $char} ("";
-      if ($char | test("[a-y0-9]")) or (0 < $i and $i < $last and (.[-1:] + $char | test("[^.-]\\.|[^.]-")))
+      if ("a" <= $char and $char <= "y") or ("0" <= $char and $char <= "9")
+        or (0 < $i and $i < $last and .[-1:] != "." and ($char == "-" or ($char == "." and .[-1:] != "-")))
       then . + $char
       else . + "z\($char | explode[0] | hex)z" end);
 
