@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 
@@ -24,10 +25,16 @@ const jobRule = `
 
 func (e *env) assertJobRuns(want int) {
 	e.t.Helper()
-	e.settle()
-	if runs := e.writes().Resource("jobs").Where(func(r localcluster.Request) bool { return r.Status == http.StatusCreated }); len(runs) != want {
-		e.t.Fatalf("the Job ran %d times, want %d:\n%s", len(runs), want, runs)
+	check := func() error {
+		runs := e.writes().Resource("jobs").Where(func(r localcluster.Request) bool { return r.Status == http.StatusCreated })
+		if len(runs) != want {
+			return fmt.Errorf("the Job ran %d times, want %d:\n%s", len(runs), want, runs)
+		}
+		return nil
 	}
+	e.eventually(check)
+	e.settle()
+	e.must(check())
 }
 
 func TestJobRunsOnceForEachRender(t *testing.T) {
@@ -68,11 +75,16 @@ func TestJobThatHasNotCompletedRunsAgain(t *testing.T) {
 	e.delete("Job/a")
 	e.assertJobRuns(2)
 
-	e.parent("a", `{image: failing}`)
+	e.parent("a", `{image: failing, ttl: 3600}`)
 	e.expectReason("App/a", "ChildFailed", "Job/a")
 	e.assertJobRuns(3)
 	e.delete("Job/a")
 	e.assertJobRuns(4)
+
+	// Nobody has asked for another try of a Job that its TTL deletes.
+	e.parent("a", `{image: also-failing, ttl: 0}`)
+	e.expectReason("App/a", "ChildFailed", "Job/a", "cleaned up")
+	e.assertJobRuns(5)
 	e.absent("ConfigMap/a")
 
 	e.parent("a", `{image: good}`)
