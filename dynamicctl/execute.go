@@ -30,15 +30,29 @@ func (p *pass) execute(next *plan.Plan) (acted bool, err error) {
 	if next.TornDown && p.holds(next.Parent) && len(next.Actions) == 0 {
 		return true, p.letGo(next)
 	}
-	// A watch may be behind without anyone knowing, and a delete cannot be taken back.
-	deletes := slices.ContainsFunc(next.Actions, (*plan.Action).MayDelete)
-	if deletes && (next.Parent == nil || !next.Parent.Deleting) {
-		if current, err := p.view.Confirm(next); !current {
-			return true, err
-		}
+	if current, err := p.confirmDeletes(next); !current {
+		return true, err
 	}
 	p.perform(next.Actions)
 	return acted || len(next.Actions) > 0, nil
+}
+
+// confirmDeletes reads the parent and its inputs from the server before a delete, since a watch may
+// be behind without anyone knowing. If they have changed, a new plan is due. What that one still
+// deletes needs no second look, which an input that changes all the time would never pass.
+func (p *pass) confirmDeletes(next *plan.Plan) (current bool, err error) {
+	deletes := map[object.Ref]bool{}
+	current = true
+	for _, action := range next.Actions {
+		if action.MayDelete() {
+			deletes[action.Ref], current = true, current && p.confirmed[action.Ref]
+		}
+	}
+	if current || next.Parent != nil && next.Parent.Deleting {
+		return true, nil
+	}
+	p.confirmed = deletes
+	return p.view.Confirm(next)
 }
 
 // storeState writes the finalizer and the state that must be in place before the plan's actions.

@@ -2,8 +2,6 @@ package dynamicctl
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -108,10 +106,7 @@ type gaugeSums struct {
 }
 
 func (s gaugeSums) add(gauge plan.Gauge) {
-	key := gauge.Name
-	for _, name := range slices.Sorted(maps.Keys(gauge.Labels)) {
-		key += fmt.Sprintf(" %s=%q", name, gauge.Labels[name])
-	}
+	key := fmt.Sprintf("%s%q", gauge.Name, gauge.Labels) // fmt sorts the keys.
 	if known := s.series[key]; known != nil {
 		known.Value += gauge.Value
 		return

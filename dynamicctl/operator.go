@@ -143,7 +143,9 @@ func (o *operator) resign(ctx context.Context, kept <-chan error) error {
 	if o.lease == nil {
 		return nil
 	}
-	<-kept
+	if err := <-kept; err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, shutdownGrace)
 	defer cancel()
 	if err := o.lease.Release(ctx); err != nil {

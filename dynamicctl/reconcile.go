@@ -16,7 +16,7 @@ import (
 const (
 	// maxRounds ends a pass that keeps finding work, so that others get their turn.
 	maxRounds = 12
-	// memoFrom is the number of children from which a parent's memo is worth its memory.
+	// memoFrom is the number of children and inputs from which a parent's memo is worth its memory.
 	memoFrom = 50
 )
 
@@ -29,6 +29,8 @@ type pass struct {
 	changes []string
 	// wakes are the times at which another pass is due.
 	wakes []time.Time
+	// confirmed has the deletes that were planned before the view was last read from the server.
+	confirmed map[object.Ref]bool
 	// troubled is set if something went wrong that calls for a retry.
 	troubled bool
 }
@@ -91,7 +93,7 @@ func (p *pass) run() (err error) {
 		if acted, err = p.execute(next); acted && err == nil || errors.Is(err, live.ErrStale) {
 			continue
 		}
-		if len(next.Children()) < memoFrom {
+		if p.memo.Objects() < memoFrom {
 			p.memo = nil
 		}
 		if err = errors.Join(err, p.report(next, err)); !errors.Is(err, live.ErrStale) {

@@ -64,8 +64,9 @@ func (r *reloader) watch(ctx context.Context, root string) {
 			if !isNeighbour || filepath.Ext(event.Name) == ".jq" || filepath.Base(event.Name) == "..data" {
 				timer.Reset(settleTime)
 			}
-		case <-r.watcher.Errors:
-			timer.Reset(settleTime) // Notifications were lost.
+		case err := <-r.watcher.Errors:
+			r.Log.Debug().Err(err).Msg("notifications of the rules directory may have been lost")
+			timer.Reset(settleTime)
 		case <-timer.C:
 			timer.Reset(rescanPeriod)
 			watched := len(r.watcher.WatchList())

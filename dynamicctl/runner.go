@@ -213,7 +213,7 @@ func (r *runner) childChanged(key string, changed *object.Object) {
 	r.tasksMu.Unlock()
 	// Without a task the parent is gone, another shard's, or about to be announced.
 	if t != nil || plan.Orphans([]*object.Object{changed}) != nil {
-		r.wake(key, changed.Ref.String()+" changed", true)
+		r.wake(key, changed.String()+" changed", true)
 	}
 }
 
@@ -241,7 +241,7 @@ func (r *runner) wakeAll(cause string) {
 	}
 	for _, problem := range r.site.Problems() {
 		if errors.Is(problem, plan.ErrNotInstalled) {
-			r.Log.Info().Str("rule", r.name).Msgf("%v; it is picked up when it is", problem)
+			r.Log.Info().Str("rule", r.name).Msgf("waiting: %v", problem)
 		} else if r.ctx.Err() == nil {
 			r.Log.Error().Str("rule", r.name).Err(problem).Msg("cannot watch a kind, and will try again")
 		}

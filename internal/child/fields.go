@@ -72,18 +72,8 @@ func element(owned map[string]any, item any, live []any) (fields map[string]any,
 		if !isKey {
 			continue
 		}
-		key, score := object.Map(object.Decode(text)), 0
-		for field, value := range key {
-			given, ownedByUs := object.Get(item, field), object.Get(inner, "f:"+field) != nil
-			if given != nil && !object.Equal(given, value) {
-				score = -1
-				break
-			} else if (given != nil) == ownedByUs {
-				score += 2
-			} else if given != nil {
-				score++
-			}
-		}
+		key := object.Map(object.Decode(text))
+		score := keyScore(key, object.Map(inner), item)
 		if score > bestScore {
 			best, bestScore, fields = key, score, object.Map(inner)
 		}
@@ -99,6 +89,22 @@ func element(owned map[string]any, item any, live []any) (fields map[string]any,
 		}
 		return true
 	})
+}
+
+// keyScore is 0 if an element cannot have a key. It is highest if the element sets just those fields
+// of the key that we own, which tells port 53 without a protocol from port 53 with UDP.
+func keyScore(key, owned map[string]any, item any) (score int) {
+	for field, value := range key {
+		switch given := object.Get(item, field); {
+		case given != nil && !object.Equal(given, value):
+			return 0
+		case (given != nil) == (owned["f:"+field] != nil):
+			score += 2
+		case given != nil:
+			score++
+		}
+	}
+	return score
 }
 
 func isKeyed(owned map[string]any) bool {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -59,10 +61,7 @@ func (g *groupVersion) lookup(t object.Type) (kind schema.Kind, asked time.Time,
 	case g.err != nil:
 		return kind, g.asked, fmt.Errorf("cannot look up the kind %s: %w", t, g.err)
 	}
-	known := make([]string, 0, len(g.kinds))
-	for name := range g.kinds {
-		known = append(known, name)
-	}
+	known := slices.Collect(maps.Keys(g.kinds))
 	return kind, g.asked, fmt.Errorf("the kind %s %w%s", t, plan.ErrNotInstalled, document.Suggest(t.Kind, known))
 }
 

@@ -29,7 +29,15 @@ type Error struct {
 	Source string `json:"source,omitempty"`
 }
 
-func (e *Error) Error() string { return e.Position.String() + ": " + e.Message }
+func (e *Error) Error() string { return e.String() + ": " + e.Message }
+
+// Shorten cuts a text for a message down to some bytes.
+func Shorten(text string, longest int) string {
+	if len(text) <= longest {
+		return text
+	}
+	return strings.ToValidUTF8(text[:longest], "") + "…"
+}
 
 // Suggest returns `; did you mean "x"?` for the known word nearest to a misspelt one, or "".
 func Suggest(word string, known []string) string {

@@ -73,20 +73,20 @@ func TestTemplates(t *testing.T) {
 		`${(try $broken.a[] catch 1) // 2}`:            `broken variable`,
 		`${.off | default(1)}${.nope | default(2)}`:    `"false2"`,
 
-		`a: x-${.nope}`:              `t:1:8: gives null inside a string`,
-		`a: x-${.map}`:               `gives a map inside a string`,
-		`a: ${.list[]}`:              `gives 3 results where one is needed`,
-		`{"${.name}": 1, web: 2}`:    `two keys of this map are both "web"`,
-		`a: ${[nan]}`:                `the result is NaN`,
-		`a: ${infinite}`:             `which JSON does not have`,
-		`a: ${.big * .big}`:          `more than sixty-four bits`,
-		`a: ${"/w==" | @base64d}`:    `not UTF-8`,
-		`a: ${.name`:                 `t:1:4: ${ has no closing }`,
-		`a: ${ }`:                    `the expression is empty`,
-		"a: >-\n  ${.n\n  | lenght}": `t:3:5: function not defined: lenght/0; did you mean "length"?`,
-		`a: ${.n | now}`:             `t:1:11: now is not available`,
-		`a: ${$ENV.HOME}`:            `$ENV is not available`,
-		`a: ${import "a" as a; 1}`:   `modules are not available`,
+		`a: x-${.nope}`:             `t:1:8: gives null inside a string`,
+		`a: x-${.map}`:              `gives a map inside a string`,
+		`a: ${.list[]}`:             `gives 3 results where one is needed`,
+		`{"${.name}": 1, web: 2}`:   `two keys of this map are both "web"`,
+		`a: ${[nan]}`:               `the result is NaN`,
+		`a: ${infinite}`:            `which JSON does not have`,
+		`a: ${.big * .big}`:         `more than sixty-four bits`,
+		`a: ${"/w==" | @base64d}`:   `not UTF-8`,
+		`a: ${.name`:                `t:1:4: ${ has no closing }`,
+		`a: ${ }`:                   `the expression is empty`,
+		"a: >-\n  ${.n\n  | lengh}": `t:3:5: function not defined: lengh/0; did you mean "length"?`,
+		`a: ${.n | now}`:            `t:1:11: now is not available`,
+		`a: ${$ENV.HOME}`:           `$ENV is not available`,
+		`a: ${import "a" as a; 1}`:  `modules are not available`,
 	} {
 		got := renderTemplate(source, &testScope{input: object.Decode(sample)})
 		if isError := !strings.ContainsAny(want[:1], `"{[0123456789`); got != want && (!isError || !strings.Contains(got, want)) {
@@ -132,6 +132,7 @@ func TestRewritingKeepsTheMeaning(t *testing.T) {
 		`.name | gsub("(?<c>[we])"; "\(.c)\(.c)"), sub("b"; "1", "2"), (split("e") | add), explode[0]`, `add(.list[]), ([[1], [[2]]] | flatten(1))`,
 		`def tostring: "mine"; 1 | tostring`, `def f($a; g): $a + g; f(.n; .n * 2)`, `reduce .list[] as $i (0; . + $i)`,
 		`foreach (1, 2) as [$a] ?// $a (0; . + $a; [., $a])`, `.map as {a: $v, $z} | [$v, $z]`, `label $out | 1, break $out, 2`,
+		`.list | INDEX(., 1), INDEX(empty; .), INDEX(.[], 7; [.])`,
 		`.name | tonumber? // "no"`, `-(.n + 1)`, `[paths] | length`, `.map | to_entries | map(.value += 1) | from_entries`,
 	} {
 		query, err := gojq.Parse("[try (" + source + `) catch "error"]`)

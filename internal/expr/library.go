@@ -47,7 +47,8 @@ type Expression struct {
 	uses
 	// definitions are the ones that the expression needs, in order.
 	definitions []*definition
-	canonical   func() string
+	// These are worked out when first needed.
+	canonical, brief func() string
 }
 
 // program is an expression's code.
@@ -89,7 +90,7 @@ func (l *Library) Define(source string, place document.Place) *document.Error {
 			return w.problem
 		}
 		// Compiling now finds a mistake in a definition that nothing calls yet.
-		if _, problem := compile(&gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeIdentity}}, append(added.needed(), added), place); problem != nil {
+		if _, problem := compile(identity(), append(added.needed(), added), place); problem != nil {
 			return problem
 		}
 	}
@@ -122,6 +123,7 @@ func (l *Library) Compile(source string, place document.Place) (*Expression, *do
 		}
 		return text.String() + original.String()
 	})
+	e.brief = sync.OnceValue(func() string { return document.Shorten(original.String(), 120) })
 	code, problem := compile(query, e.definitions, place)
 	e.code.Store(code)
 	e.rewritten = query
@@ -207,14 +209,7 @@ func (e *Expression) Variables() map[string]document.Place {
 }
 
 // String is the expression on one line, cut short for a message.
-func (e *Expression) String() string {
-	const longest = 120
-	text := e.query.String()
-	if len(text) > longest {
-		return strings.ToValidUTF8(text[:longest], "") + "…"
-	}
-	return text
-}
+func (e *Expression) String() string { return e.brief() }
 
 // Canonical is the expression and its definitions, without layout or comments.
 func (e *Expression) Canonical() string {

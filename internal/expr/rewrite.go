@@ -13,7 +13,7 @@ import (
 
 // rewriter walks parsed jq once, and changes it in two ways that gojq has no option for. A free
 // variable becomes a call, so that it is evaluated only if it is used. An operation that can
-// allocate much in one step gets a guard (see limits.go). On the way it notes what the jq uses.
+// allocate much in one step gets a guard (see guards.go). On the way it notes what the jq uses.
 type rewriter struct {
 	library *Library
 	place   document.Place
@@ -227,42 +227,4 @@ func constantText(q *gojq.Query) (string, bool) {
 		return "", false
 	}
 	return q.Term.Str.Str, q.Term.Str.Queries == nil
-}
-
-// replace wraps a term in place, and keeps its suffixes outside.
-func replace(t *gojq.Term, wrap func(*gojq.Query) *gojq.Query) {
-	inner := *t
-	inner.SuffixList = nil
-	wrapped := group(wrap(&gojq.Query{Term: &inner}))
-	wrapped.SuffixList = t.SuffixList
-	*t = *wrapped
-}
-
-func group(q *gojq.Query) *gojq.Term { return &gojq.Term{Type: gojq.TermTypeQuery, Query: q} }
-
-func call(name string, args ...*gojq.Query) *gojq.Query {
-	return &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeFunc, Func: &gojq.Func{Name: name, Args: args}}}
-}
-
-func literal(text string) *gojq.Query {
-	return &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeString, Str: &gojq.String{Str: text}}}
-}
-
-func boolean(truth bool) *gojq.Query {
-	if truth {
-		return &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeTrue}}
-	}
-	return &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeFalse}}
-}
-
-func pipe(first *gojq.Query, rest ...*gojq.Query) *gojq.Query {
-	if len(rest) == 0 {
-		return first
-	}
-	return &gojq.Query{Left: first, Op: gojq.OpPipe, Right: pipe(rest[0], rest[1:]...)}
-}
-
-// bind is "source as $variable | body".
-func bind(source *gojq.Query, variable string, body *gojq.Query) *gojq.Query {
-	return &gojq.Query{Left: source, Op: gojq.OpPipe, Patterns: []*gojq.Pattern{{Name: variable}}, Right: body}
 }

@@ -169,11 +169,7 @@ func (e *Expression) failure(r *run, err error) error {
 			message = strings.TrimRight(message[:cut], ": ") + " (details are hidden, since a Secret is involved)"
 		}
 	}
-	const longest = 500
-	if len(message) > longest {
-		message = strings.ToValidUTF8(message[:longest], "") + "…"
-	}
-	return &Error{Position: e.Place.Position, Cause: errors.New(message), Raised: isRaised}
+	return &Error{Position: e.Place.Position, Cause: errors.New(document.Shorten(message, 500)), Raised: isRaised}
 }
 
 // normalize turns jq's kinds of number into int and float64, and refuses what JSON or the API

@@ -62,12 +62,15 @@ func checkNothingIsDropped(ctx context.Context, client *cluster.Client, installe
 		if kind.Type != next.Type {
 			return fmt.Errorf("%w: the installed CRD has %s, which the rule's lacks", ErrRefused, kind.Type)
 		}
+		if kind.Namespaced != next.Namespaced {
+			return fmt.Errorf("%w: the scope of an installed CRD cannot change", ErrRefused)
+		}
 		stored, _, err := client.List(ctx, cluster.Query{Type: kind.Type})
 		if err != nil && !errors.Is(err, plan.ErrNotInstalled) {
 			return err
 		}
 		for _, o := range stored {
-			value := object.Merge(o.Value(), map[string]any{"apiVersion": nil, "kind": nil, "metadata": nil})
+			value := o.Value()
 			lost := next.Schema.Misfit(value, "")
 			next.Schema.Prune(value, "", func(path string) { lost = max(lost, path) })
 			if lost != "" {

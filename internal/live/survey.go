@@ -120,7 +120,7 @@ func (s *Survey) Edited(ctx context.Context, manifest map[string]any, namespace 
 		value = object.With(manifest, object.Merge(object.Map(old, "metadata"), object.Map(manifest, "metadata")), "metadata")
 		value = object.With(value, old["status"], "status")
 	}
-	value = object.Map(kind.Schema.Default(value))
+	value = kind.Schema.Admit(value, nil)
 	if stored != nil && !object.Equal(value["spec"], stored.Field("spec")) {
 		value = object.With(value, stored.Generation+1, "metadata", "generation")
 	}

@@ -154,14 +154,12 @@ func (v *View) Fetch(name string, request *plan.FetchRequest) plan.Answer {
 // Confirm reads a plan's parent and inputs from the server, and tells whether the view was up to
 // date. If it was not, it is now.
 func (v *View) Confirm(p *plan.Plan) (bool, error) {
-	if parent := p.Parent; parent != nil {
-		now, err := v.refresh(parent)
-		if err != nil || now == nil || !now.SameContent(parent) || p.Rule.ReadsStatus && now.ResourceVersion != parent.ResourceVersion {
-			return false, err
-		}
-	}
 	changed, err := v.reader.Refresh(v.ctx)
-	return !changed, err
+	if p.Parent == nil || err != nil {
+		return !changed && err == nil, err
+	}
+	now, err := v.refresh(p.Parent)
+	return !changed && now != nil && now.SameContent(p.Parent) && (!p.Rule.ReadsStatus || now.ResourceVersion == p.Parent.ResourceVersion), err
 }
 
 // refresh reads an object again, and corrects the caches.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -133,6 +134,9 @@ func IsTransient(err error) bool {
 	return code == http.StatusTooManyRequests || code == http.StatusConflict || code >= http.StatusInternalServerError && !misfit
 }
 
+// serverJargon matches how the server words a value of the wrong type. Its group is the part to keep.
+var serverJargon = regexp.MustCompile(`failed to create typed patch object \(.*?\): |&value\.valueUnstructured\{Value:(.*?)\}`)
+
 // Describe says why an action failed, in words that stay the same from one try to the next.
 func Describe(action *plan.Action, err error) string {
 	if network, ok := errors.AsType[*net.OpError](err); ok {
@@ -151,5 +155,5 @@ func Describe(action *plan.Action, err error) string {
 		message = fmt.Sprintf("cannot %s it, because %s is immutable; delete it, or let the rule say replace: true",
 			action.Verb, strings.Join(slices.Compact(fields), " or "))
 	}
-	return message
+	return strings.Replace(serverJargon.ReplaceAllString(message, "$1"), "expected string,", "expected a string (use quotes or tostring),", 1)
 }

@@ -85,15 +85,12 @@ func (c *Cluster) Admit(manifest document.Manifest) (admitted *object.Object, no
 	case object.Namespace:
 		metadata = object.With(metadata, ref.Name, "labels", "kubernetes.io/metadata.name")
 	}
-	if s := c.kind(t).Schema; s != nil {
-		content := object.Merge(value, map[string]any{"apiVersion": nil, "kind": nil, "metadata": nil})
-		if misfit := s.Misfit(content, ""); misfit != "" {
-			return nil, nil, manifest.Place.Errorf("%s: the schema does not allow the value of %s", ref, misfit)
-		}
-		value = object.Map(s.Default(s.Prune(content, "", func(path string) {
-			notes = append(notes, fmt.Sprintf("%s: %s: the schema has no %s, so the field is dropped", manifest.Place.Position, ref, path))
-		})))
+	if misfit := c.kind(t).Schema.Misfit(value, ""); misfit != "" {
+		return nil, nil, manifest.Place.Errorf("%s: the schema does not allow the value of %s", ref, misfit)
 	}
+	value = c.kind(t).Schema.Admit(value, func(path string) {
+		notes = append(notes, fmt.Sprintf("%s: %s: the schema has no %s, so the field is dropped", manifest.Place.Position, ref, path))
+	})
 	slices.Sort(notes)
 	return object.Parse(t, string(object.Encode(object.With(value, metadata, "metadata")))), slices.Compact(notes), nil
 }

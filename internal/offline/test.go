@@ -170,7 +170,7 @@ func (t *tester) settle(earlier *plan.Plan, cluster *Cluster) []document.Manifes
 		if c.Next == nil {
 			continue
 		}
-		value := object.Merge(c.Manifest(), c.Next.Body)
+		value := c.Stamped()
 		if given := cluster.objects[c.Ref]; given != nil {
 			value = object.Merge(given.Value(), value)
 		}

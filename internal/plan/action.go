@@ -22,9 +22,11 @@ const (
 	// Restamp changes only the operator's own marks.
 	Restamp Verb = "restamp"
 	Adopt   Verb = "adopt"
-	Delete  Verb = "delete"
-	Mark    Verb = "mark"
-	Unmark  Verb = "unmark"
+	// Patch is the first write to an object that stays somebody else's.
+	Patch  Verb = "patch"
+	Delete Verb = "delete"
+	Mark   Verb = "mark"
+	Unmark Verb = "unmark"
 	// Unpatch takes our fields off somebody else's object.
 	Unpatch Verb = "unpatch"
 	// Release takes our finalizer or marks off an object.
@@ -187,6 +189,8 @@ func (p *planner) nextAction(c *Child) *Action {
 	switch {
 	case c.standing == absent:
 		return p.applyAction(c, Create, stamp)
+	case c.standing == adoptable && stamp.Patch:
+		return p.applyAction(c, Patch, stamp)
 	case c.standing == adoptable:
 		return p.applyAction(c, Adopt, stamp)
 	case c.standing != ours:
@@ -214,6 +218,9 @@ func (p *planner) applyAction(c *Child, verb Verb, stamp object.Stamp) *Action {
 		Verb: verb, Type: c.Entry.Type(), Ref: c.Ref, Live: c.Live, Manager: stamp.Manager(), Stamp: &stamp, Hash: c.hash,
 		Replace: c.Entry.Replace, Generate: p.lacking(c, c.Live),
 	}
+	if p.Preview == Offline {
+		return action // Nothing will be sent.
+	}
 	body := p.manifest(c, stamp)
 	if c.Live == nil {
 		action.Body = object.With(body, absentVersion, "metadata", "resourceVersion")
@@ -221,7 +228,7 @@ func (p *planner) applyAction(c *Child, verb Verb, stamp object.Stamp) *Action {
 	}
 	body = object.With(body, c.Live.UID, "metadata", "uid")
 	// What is taken from the live object, or taken over, must not have changed since we saw it.
-	if verb == Adopt || len(c.ignored) > 0 || stamp.Generated != "" {
+	if c.standing == adoptable || len(c.ignored) > 0 || stamp.Generated != "" {
 		body = object.With(p.withLiveValues(c, body, action), c.Live.ResourceVersion, "metadata", "resourceVersion")
 	}
 	action.Body = body
@@ -232,7 +239,7 @@ func (p *planner) withLiveValues(c *Child, body map[string]any, action *Action) 
 	live, owned := p.Memo.of(c.Live).value(), c.Live.Fields(action.Manager, false)
 	for _, path := range c.ignored {
 		// A patch has no creation, so its first write sets what is not set yet.
-		if unset := object.Equal(child.Without(live, path), live); !unset || action.Verb != Adopt {
+		if unset := object.Equal(child.Without(live, path), live); !unset || c.standing != adoptable {
 			body = object.Map(child.Resend(body, path, owned, live))
 		}
 	}
@@ -312,6 +319,12 @@ func (p *planner) unpatch(live *object.Object, claim *object.Claim) *Action {
 	}
 	key, _ := claim.Annotation(live.Ref)
 	return patchAction(live, Unpatch, map[string]any{"metadata": map[string]any{"annotations": map[string]any{key: nil}}})
+}
+
+// Stamped is the child's manifest with the operator's marks, as it would be stored.
+func (c *Child) Stamped() map[string]any {
+	p := c.Entry.planner
+	return object.Merge(c.Manifest(), p.manifest(c, p.stamp(c)))
 }
 
 // Outcome completes a prediction of the child after its apply with what the follow-ups do.

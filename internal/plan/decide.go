@@ -31,7 +31,7 @@ func (p *planner) decide(entry *Entry) {
 			continue
 		}
 		// A wait holds back changes only, never a repair.
-		if verb := c.Next.Verb; verb == Create || verb == Update || verb == Adopt {
+		if verb := c.Next.Verb; verb == Create || verb == Update || verb == Adopt || verb == Patch {
 			if c.Hold = p.wait(c); c.Hold == nil {
 				c.Hold = c.stageHold
 			}

@@ -290,7 +290,10 @@ func (p *planner) healthOf(c *Child, live *object.Object, meant map[string]any) 
 		// A status that is not filled in yet trips many an expression, so this is no failure.
 		return child.Health{Message: "is not ready: " + err.Error()}
 	}
-	return child.Health{Ready: ready, Message: "is not ready"}
+	if ready {
+		return child.Health{Ready: true}
+	}
+	return child.Health{Message: "is not ready: it needs " + c.Entry.Ready.String()}
 }
 
 // childFrame is the scope of waitFor, ready and trigger.

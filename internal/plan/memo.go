@@ -41,6 +41,9 @@ func (m *Memo) begin(r *rule.Rule) {
 	m.before, m.now = m.now, make(map[*object.Object]*facts, len(m.now))
 }
 
+// Objects is how many children and inputs the last plan looked at.
+func (m *Memo) Objects() int { return len(m.now) }
+
 func (m *Memo) parentValue(parent *object.Object) map[string]any {
 	if m.parent != parent {
 		if m.parent != nil && m.parent.UID != parent.UID {

@@ -197,7 +197,7 @@ func (p *Plan) Subject() string {
 	if p.Parent == nil {
 		return "Rule/" + p.Rule.Name
 	}
-	return p.Parent.Ref.String()
+	return p.Parent.String()
 }
 
 // Children lists the wanted children of all entries.

@@ -93,7 +93,7 @@ func (r renderer) renderItems() {
 			r.fail(e.ID, f.outcome(err))
 			return
 		} else if !wanted {
-			r.absence = "its when is false"
+			r.absence = "its when is false: " + e.When.String()
 			return
 		}
 	}

@@ -3,8 +3,8 @@ package plan
 import (
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/dynamicctl/dynamicctl/internal/document"
 	"github.com/dynamicctl/dynamicctl/internal/object"
 )
 
@@ -133,10 +133,7 @@ func (p *planner) unreadyChildren() []*Hold {
 }
 
 func (p *planner) printable(message string) string {
-	if message = p.Mask.Text(message); len(message) > maxMessageLength {
-		return strings.ToValidUTF8(message[:maxMessageLength], "") + "…"
-	}
-	return message
+	return document.Shorten(p.Mask.Text(message), maxMessageLength)
 }
 
 func (v Verdict) status() string {

@@ -113,7 +113,7 @@ func checkStep(parent *schema.Schema, from expr.Origins, key string, place docum
 	var problem *document.Error
 	for _, path := range from {
 		within := follow(parent, path)
-		if _, kept := within.Field(key); kept || key == expr.Any || len(path) == 0 && slices.Contains([]string{"apiVersion", "kind", "metadata"}, key) {
+		if _, kept := within.Field(key); kept || key == expr.Any {
 			return nil
 		}
 		spelled := strings.ReplaceAll("."+strings.Join(append(slices.Clip(path), key), "."), "."+expr.Any, expr.Any)

@@ -159,11 +159,11 @@ func TestPathsAreCheckedAgainstTheSchema(t *testing.T) {
 		`.spec.image, .spec.open.a.b, .spec.tags.any, .metadata.labels.a, .status.x, $item.name, .spec.workers[0].name`: "",
 		`(.spec, {imgae: 1}).imgae, (.spec | .extra = 1 | .extra), (.spec | has("x")), ({} | .nope)`:                    "",
 		`.spec.imgae`:                        `has no .spec.imgae; did you mean "image"?`,
-		`$item.nmae`:                         `has no .spec.workers[].nmae`,
+		`$item.nane`:                         `has no .spec.workers[].nane`,
 		`.spec.workers | map(select(.size))`: `has no .spec.workers[].size`,
 		`.spec as $s | "\($s.tag)"`:          `has no .spec.tag; did you mean "tags"?`,
 		`.spec.workers.name`:                 `what stands before it is a list`,
-		`$parent.metadata.nmae`:              `did you mean "name"?`,
+		`$parent.metadata.nane`:              `did you mean "name"?`,
 	} {
 		text := withSpec("children:\n- {id: a, CM, from: '.spec.workers[]?', when: '" + jq + "'}")
 		file := parse(strings.Replace(text, "kind: App}", parent, 1))

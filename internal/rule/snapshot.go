@@ -3,6 +3,9 @@ package rule
 import (
 	"errors"
 	"io/fs"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/dynamicctl/dynamicctl/internal/document"
 	"github.com/dynamicctl/dynamicctl/internal/expr"
@@ -42,11 +45,7 @@ func (r *Rule) Text() string {
 	if r.Source.IsNull() {
 		return ""
 	}
-	text := r.Source.File().Text
-	for _, name := range r.Include {
-		text += "\n" + r.includes[name]
-	}
-	return text + "\n"
+	return strings.Join(append(slices.Collect(maps.Values(r.includes)), r.Source.File().Text, ""), "\n")
 }
 
 // Compile compiles an expression that may use the rule's definitions and variables.

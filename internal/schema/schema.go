@@ -31,7 +31,7 @@ func Kinds(crd map[string]any) []Kind {
 			Plural:     object.Text(crd, "spec", "names", "plural"),
 			Namespaced: object.Text(crd, "spec", "scope") != "Cluster",
 			HasStatus:  object.Get(version, "subresources", "status") != nil,
-			Schema:     New(object.Get(version, "schema", "openAPIV3Schema")),
+			Schema:     newRoot(object.Map(version, "schema", "openAPIV3Schema")),
 		})
 	}
 	return kinds
@@ -78,6 +78,14 @@ func New(value any) *Schema {
 		}
 	}
 	return s
+}
+
+// newRoot reads the schema of a whole object, which has its type and metadata whatever it declares.
+func newRoot(fields map[string]any) *Schema {
+	if fields == nil {
+		return nil
+	}
+	return New(object.With(fields, true, "x-kubernetes-embedded-resource"))
 }
 
 // Field returns the schema of a field, and whether the API server keeps that field.
@@ -161,6 +169,12 @@ func (s *Schema) Prune(value any, path string, dropped func(path string)) any {
 	return value
 }
 
+// Admit does to a whole object what the API server would: it drops the fields that the schema lacks,
+// reporting each as Prune does, and fills in defaults.
+func (s *Schema) Admit(manifest map[string]any, dropped func(path string)) map[string]any {
+	return object.Map(s.Default(s.Prune(manifest, "", dropped)))
+}
+
 // Default returns the value with the schema's defaults filled in.
 func (s *Schema) Default(value any) any {
 	if s == nil {
@@ -207,6 +221,9 @@ func (s *Schema) Defaults(path string) []string {
 
 // Misfit returns the path of a part of the value that the schema does not allow, or "".
 func (s *Schema) Misfit(value any, path string) string {
+	if s == nil {
+		return ""
+	}
 	if !s.Allows(value) {
 		return path
 	}
