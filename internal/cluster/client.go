@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
+	"github.com/dynamicctl/dynamicctl/internal/document"
 	"github.com/dynamicctl/dynamicctl/internal/object"
 )
 
@@ -198,9 +199,11 @@ func (c *Client) Patch(ctx context.Context, w Write) (*object.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	request.Name(w.Ref.Name).SetHeader("Content-Type", string(w.PatchType)).Param("fieldManager", w.Manager).Body(w.Body)
+	request.Name(w.Ref.Name).SetHeader("Content-Type", string(w.PatchType)).Param("fieldManager", w.Manager)
 	if w.PatchType == types.ApplyPatchType {
 		request.Param("force", "true")
+		// The server reads an apply as YAML, which would refuse some characters and change others.
+		w.Body = []byte(document.JSONAsYAML(string(w.Body)))
 	}
 	if w.Status {
 		request.SubResource("status")
@@ -208,7 +211,7 @@ func (c *Client) Patch(ctx context.Context, w Write) (*object.Object, error) {
 	if w.DryRun {
 		request.Param("dryRun", metav1.DryRunAll)
 	}
-	body, err := send(ctx, request)
+	body, err := send(ctx, request.Body(w.Body))
 	if err != nil {
 		return nil, err
 	}

@@ -129,8 +129,12 @@ func (f *File) Documents() ([]Node, []*Error) {
 }
 
 func (f *File) parse(c chunk) ([]Node, *Error) {
+	text := c.text
+	if isJSON(text) {
+		text = JSONAsYAML(text)
+	}
 	var documents []Node
-	decoder := yaml.NewDecoder(strings.NewReader(jsonAsYAML(c.text)))
+	decoder := yaml.NewDecoder(strings.NewReader(text))
 	for {
 		var root yaml.Node
 		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
@@ -153,9 +157,14 @@ var startsJSON = regexp.MustCompile(`^(---)?\s*[\[{]`)
 // notInYAML matches an escape, or a character that JSON may hold as it is and YAML may not.
 var notInYAML = regexp.MustCompile(`\\u[dD][89abAB]..\\u....|\\u....|\\.|[\t\x{7f}-\x{9f}\x{2028}\x{2029}\x{feff}\x{fffe}\x{ffff}]`)
 
-// jsonAsYAML rewrites the little that JSON has and YAML lacks. It leaves other text alone.
-func jsonAsYAML(text string) string {
-	if !startsJSON.MatchString(text) || !json.Valid([]byte(strings.TrimPrefix(text, "---"))) || !notInYAML.MatchString(text) {
+func isJSON(chunk string) bool {
+	return startsJSON.MatchString(chunk) && json.Valid([]byte(strings.TrimPrefix(chunk, "---")))
+}
+
+// JSONAsYAML rewrites the little that JSON has and YAML lacks, or reads differently.
+func JSONAsYAML(text string) string {
+	isPlain := func(r rune) bool { return r < 0x7f && r != '\t' }
+	if !strings.Contains(text, `\/`) && !strings.Contains(text, `\u`) && strings.TrimLeftFunc(text, isPlain) == "" {
 		return text
 	}
 	return notInYAML.ReplaceAllStringFunc(text, func(match string) string {
