@@ -19,7 +19,7 @@ func checkCommand(s streams) *cobra.Command {
 		Long: `Report every mistake in the rules, with its file, line and column. Paths into the parent are checked
 against its schema, from parent.schema or from a CRD in the rules directory.`,
 		Example: "  dynamicctl check\n  dynamicctl check --rules rules/webapp -o json",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 	}
 	rules, output := newRulesFlag(cmd), outputFlag(cmd, "text", "json")
 

@@ -12,9 +12,11 @@ import (
 	"github.com/dynamicctl/dynamicctl/internal/document"
 	"github.com/dynamicctl/dynamicctl/internal/live"
 	"github.com/dynamicctl/dynamicctl/internal/object"
+	"github.com/dynamicctl/dynamicctl/internal/offline"
 	"github.com/dynamicctl/dynamicctl/internal/plan"
 	"github.com/dynamicctl/dynamicctl/internal/report"
 	"github.com/dynamicctl/dynamicctl/internal/rule"
+	"github.com/dynamicctl/dynamicctl/internal/schema"
 )
 
 func diffCommand(s streams) *cobra.Command {
@@ -109,9 +111,14 @@ func (d *differ) addCRD(r *rule.Rule, wanted map[string]any, installed *object.O
 func (d *differ) edit(ctx context.Context, survey *live.Survey, parents []*object.Object) ([]*object.Object, error) {
 	r := survey.Latest
 	edited := map[object.Ref]*object.Object{}
+	admission := offline.New(schema.NewCatalog(d.loaded.CRDs()), d.namespace)
 	for _, manifest := range d.edits {
 		if object.FromValue(manifest.Value).Type() != r.Parent.Type() {
 			continue
+		}
+		_, dropped, err := admission.Admit(manifest)
+		if d.Notes = append(d.Notes, dropped...); err != nil {
+			return nil, err
 		}
 		parent, err := survey.Edited(ctx, manifest.Value, d.namespace)
 		if err != nil {

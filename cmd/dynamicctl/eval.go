@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dynamicctl/dynamicctl/internal/document"
+	"github.com/dynamicctl/dynamicctl/internal/expr"
 	"github.com/dynamicctl/dynamicctl/internal/object"
 	"github.com/dynamicctl/dynamicctl/internal/offline"
 	"github.com/dynamicctl/dynamicctl/internal/report"
@@ -39,12 +42,12 @@ children in scope. If no rule serves any of the objects, "." is each object in t
 				return err
 			}
 		}
-		cluster, _, err := files.cluster(s, loaded.CRDs(), loaded.picked)
+		cluster, notes, err := files.cluster(s, loaded.CRDs(), loaded.picked)
 		if err != nil {
 			return err
 		}
 		e.cluster, e.source = cluster, args[0]
-		return cmp.Or(e.forAll(loaded.picked, *only != nil), loaded.verdict())
+		return cmp.Or(s.remark(notes, nil), e.forAll(loaded.picked, *only != nil), loaded.verdict())
 	}
 	return cmd
 }
@@ -85,6 +88,9 @@ func (e evaluator) forAll(rules []*rule.Rule, named bool) error {
 
 func (e evaluator) forOne(r *rule.Rule, parent *object.Object) error {
 	expression, problem := r.Compile(e.source)
+	if problem == nil {
+		problem = unknownVariable(r, expression)
+	}
 	if problem != nil {
 		fmt.Fprint(e.err, styleOf(e.err).Problem(problem))
 		return errFinding
@@ -115,4 +121,19 @@ func (e evaluator) forOne(r *rule.Rule, parent *object.Object) error {
 		}
 	}
 	return e.remark(notes, nil)
+}
+
+// unknownVariable finds what the loader would, had the expression stood in the rule's status.
+func unknownVariable(r *rule.Rule, expression *expr.Expression) *document.Error {
+	known := slices.Concat([]string{"parent", "ready", "rollout"}, slices.Collect(maps.Keys(r.Lets)), slices.Collect(maps.Keys(r.Inputs)))
+	for _, e := range r.Entries {
+		known = append(known, e.ID)
+	}
+	variables := expression.Variables()
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		if !slices.Contains(known, name) {
+			return variables[name].Errorf("unknown variable $%s%s", name, document.Suggest(name, known))
+		}
+	}
+	return nil
 }

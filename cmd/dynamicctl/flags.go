@@ -140,6 +140,14 @@ func (f *rulesFlag) completeNames(*cobra.Command, []string, string) ([]cobra.Com
 	return loaded.names(), cobra.ShellCompDirectiveNoFileComp
 }
 
+// noArguments catches the likely mistake of naming the rules without their flag.
+func noArguments(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%s takes no argument; did you mean --rules %s?", cmd.CommandPath(), args[0])
+	}
+	return nil
+}
+
 // oneArgument requires the one argument that the command's usage line names.
 func oneArgument(cmd *cobra.Command, args []string) error {
 	if len(args) != 1 {

@@ -33,7 +33,7 @@ func initCommand(s streams) *cobra.Command {
 			if err := os.CopyFS(directory, files); err != nil {
 				return err
 			}
-			if strings.ContainsAny(directory, " '&;()") {
+			if directory = filepath.Clean(directory); strings.ContainsAny(directory, " '&;()") {
 				directory = strconv.Quote(directory)
 			}
 			_, err := fmt.Fprintf(s.out, `Wrote rule.yaml, example.yaml and rule_test.yaml. Next:

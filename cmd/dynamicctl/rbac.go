@@ -18,7 +18,7 @@ func rbacCommand(s streams) *cobra.Command {
 		Long: `Print a ClusterRole for the rules, a Role for the operator's own records, and their bindings.
 The plural and the scope of a custom kind come from its CRD in the rules directory, or are guessed.`,
 		Example: "  dynamicctl rbac | kubectl apply -f -\n  dynamicctl rbac --state-namespace platform --service-account operator",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 	}
 	var subject rbac.Subject
 	rules, output := newRulesFlag(cmd), outputFlag(cmd, "yaml", "json")

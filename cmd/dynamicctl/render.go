@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -51,15 +52,23 @@ cluster. A child that would wait is printed too, with a note on standard error.`
 			})...)
 		}
 		if len(renderings) == 1 && loaded.verdict() == nil {
-			renderings[0].Failures = []string{noParents(loaded.rules)}
+			renderings[0].Failures = []string{noParents(loaded.rules, cluster.Objects())}
 		}
 		return cmp.Or(writeRenderings(s, renderer, renderings), loaded.verdict())
 	}
 	return cmd
 }
 
-func noParents(rules []*rule.Rule) string {
-	var served []string
+func noParents(rules []*rule.Rule, objects []*object.Object) string {
+	if len(objects) == 0 {
+		return "the files hold no object"
+	}
+	var held, served []string
+	for _, o := range objects {
+		if kind := o.Type().String(); !slices.Contains(held, kind) {
+			held = append(held, kind)
+		}
+	}
 	for _, r := range rules {
 		if r.Parent == nil {
 			continue
@@ -70,7 +79,7 @@ func noParents(rules []*rule.Rule) string {
 		}
 		served = append(served, kind)
 	}
-	return fmt.Sprintf("no object in the files is a parent; the rules serve %s", strings.Join(served, ", "))
+	return fmt.Sprintf("no object in the files is a parent; they hold %s, and the rules serve %s", strings.Join(held, ", "), strings.Join(served, ", "))
 }
 
 func writeRenderings(s streams, renderer report.Renderer, renderings []report.Rendering) error {

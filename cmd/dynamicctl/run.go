@@ -28,7 +28,7 @@ Logs go to standard error: as JSON, or readable on a terminal.`,
 		Example: `  dynamicctl run --rules rules
   dynamicctl run --dry-run -n shop
   dynamicctl run --leader-elect --metrics-addr :8080 --health-addr :8081`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 	}
 	var options dynamicctl.Options
 	rules, flags := newRulesFlag(cmd), cmd.Flags()

@@ -30,7 +30,7 @@ func testCommand(s streams) *cobra.Command {
 		Use:     "test",
 		Short:   "Run the RuleTest documents in the rules directory",
 		Example: "  dynamicctl test\n  dynamicctl test --run scale\n  dynamicctl test --update",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 	}
 	rules, output := newRulesFlag(cmd), outputFlag(cmd, "text", "json")
 	update := cmd.Flags().Bool("update", false, "rewrite the expectations of failing tests to what happens")
@@ -60,8 +60,10 @@ func testCommand(s streams) *cobra.Command {
 				reports = append(reports, newTestReport(result, *update))
 			}
 		}
-		if len(reports) == 0 {
-			return cmp.Or(loaded.verdict(), errors.New("there is no such RuleTest in "+loaded.path))
+		if len(reports) == 0 && *only != "" {
+			return cmp.Or(loaded.verdict(), fmt.Errorf("no RuleTest in %s matches %q", loaded.path, *only))
+		} else if len(reports) == 0 {
+			return cmp.Or(loaded.verdict(), errors.New("there is no RuleTest in "+loaded.path))
 		}
 		return cmp.Or(writeTestReports(s, reports, output.isJSON()), loaded.verdict())
 	}

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/dynamicctl/dynamicctl/internal/child"
 	"github.com/dynamicctl/dynamicctl/internal/document"
@@ -85,11 +86,15 @@ func (c *Cluster) Admit(manifest document.Manifest) (admitted *object.Object, no
 	case object.Namespace:
 		metadata = object.With(metadata, ref.Name, "labels", "kubernetes.io/metadata.name")
 	}
-	if misfit := c.kind(t).Schema.Misfit(value, ""); misfit != "" {
-		return nil, nil, manifest.Place.Errorf("%s: the schema does not allow the value of %s", ref, misfit)
+	s := c.kind(t).Schema
+	if s != nil && validation.IsDNS1123Subdomain(ref.Name) != nil {
+		return nil, nil, manifest.Place.Find(ref.Name).Errorf("%q is not a valid name: it takes lower case letters, digits, - and ., up to 253 of them", ref.Name)
 	}
-	value = c.kind(t).Schema.Admit(value, func(path string) {
-		notes = append(notes, fmt.Sprintf("%s: %s: the schema has no %s, so the field is dropped", manifest.Place.Position, ref, path))
+	if misfit := s.Misfit(value, ""); misfit != "" {
+		return nil, nil, locate(manifest, misfit).Errorf("%s: the schema does not allow the value of %s%s", ref, misfit, wantedType(s, misfit))
+	}
+	value = s.Admit(value, func(path string) {
+		notes = append(notes, fmt.Sprintf("%s: %s: the schema has no %s%s", locate(manifest, path).Position, ref, path, nearField(s, path)))
 	})
 	slices.Sort(notes)
 	return object.Parse(t, string(object.Encode(object.With(value, metadata, "metadata")))), slices.Compact(notes), nil

@@ -34,6 +34,12 @@ func RunTest(test *rule.Test, rules []*rule.Rule, catalog schema.Catalog) Result
 		return Result{Test: test, Err: err}
 	}
 	expected := object.Map(test.Expect.Source.Value())
+	// As everywhere in a rule file, one name stands for a list of one.
+	for part, names := range map[string][]string{"waits": test.Expect.Waits, "deletions": test.Expect.Deletions} {
+		if _, given := expected[part]; given {
+			expected[part] = object.Values(names)
+		}
+	}
 	return Result{Test: test, Expected: expected, Actual: observe(planned, expected)}
 }
 
@@ -106,9 +112,13 @@ func (t *tester) plan(objects []document.Node, existing []document.Manifest) (*p
 		if earlier := merged[ref]; earlier != nil {
 			manifest.Value = object.Merge(earlier, manifest.Value)
 		}
-		admitted, _, err := cluster.Admit(manifest)
+		admitted, dropped, err := cluster.Admit(manifest)
 		if err != nil {
 			return nil, nil, err
+		}
+		// A misspelt field would leave the test trying something else than it says.
+		if len(dropped) > 0 && t.rule.Serves(admitted) {
+			return nil, nil, errors.New(dropped[0])
 		}
 		merged[ref] = manifest.Value
 		cluster.Put(admitted)

@@ -35,6 +35,9 @@ func Update(results []Result) error {
 		}
 		lines = slices.Replace(lines, start, end, block...)
 	}
+	if _, problems := document.New(file.Name, strings.Join(lines, "\n")).Documents(); problems != nil {
+		return results[0].Test.Source.Errorf("--update cannot rewrite an expectation that holds an anchor which is used elsewhere")
+	}
 	stored, err := os.ReadFile(file.Name)
 	if err != nil {
 		return err
