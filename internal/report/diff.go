@@ -49,11 +49,12 @@ type differ struct {
 	plan        *plan.Plan
 	predict     Predict
 	showSecrets bool
+	tried       map[string]bool
 }
 
 // Diff lists what a plan and those after it would change.
 func Diff(p *plan.Plan, predict Predict, showSecrets bool) Changes {
-	d := &differ{plan: p, predict: predict, showSecrets: showSecrets}
+	d := &differ{plan: p, predict: predict, showSecrets: showSecrets, tried: map[string]bool{}}
 	if d.Notes, d.Failures = Remarks(p); p.Suspended {
 		return d.Changes
 	}
@@ -62,6 +63,7 @@ func Diff(p *plan.Plan, predict Predict, showSecrets bool) Changes {
 		case c.Next == nil || c.Next.Verb == plan.Restamp:
 		case c.Live == nil:
 			d.add(Create, c.Next, c.Hold, c.Manifest(), c.Sensitive)
+			d.tryCreating(c)
 		default:
 			if after, ok := d.after(c.Next); ok && after == nil {
 				d.add(Replace, c.Next, c.Hold, c.Manifest(), c.Sensitive)
@@ -84,10 +86,26 @@ func Diff(p *plan.Plan, predict Predict, showSecrets bool) Changes {
 	return d.Changes
 }
 
+// tryCreating asks the server about one new child of each entry. A refusal is only a note, since what
+// the child lacks, such as its namespace, may be created first. A parent that is not stored yet can own nothing.
+func (d *differ) tryCreating(c *plan.Child) {
+	if parent := d.plan.Parent; d.tried[c.Entry.ID] || c.Hold != nil || parent != nil && parent.UID == "" {
+		return
+	}
+	d.tried[c.Entry.ID] = true
+	if _, failure := d.predict(c.Next); failure != "" {
+		d.Notes = append(d.Notes, d.describe(c.Next, "as the cluster is now, "+failure))
+	}
+}
+
+func (d *differ) describe(action *plan.Action, failure string) string {
+	return OneLine(d.plan.Mask.Text(fmt.Sprintf("%s: %s: %s", d.plan.Subject(), action.Ref, failure)))
+}
+
 func (d *differ) after(action *plan.Action) (map[string]any, bool) {
 	after, failure := d.predict(action)
 	if failure != "" {
-		d.Failures = append(d.Failures, OneLine(d.plan.Mask.Text(fmt.Sprintf("%s: %s: %s", d.plan.Subject(), action.Ref, failure))))
+		d.Failures = append(d.Failures, d.describe(action, failure))
 	}
 	return after, failure == ""
 }

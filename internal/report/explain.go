@@ -80,7 +80,9 @@ func Explain(p *plan.Plan, predict Predict, showSecrets bool) Explanation {
 			explained.Stage = &entry.Stage
 		}
 		for _, hold := range entry.Holds {
-			explained.Lines = append(explained.Lines, held("", hold))
+			line := held("", hold)
+			line.Message = strings.TrimPrefix(line.Message, entry.ID+": ") // The line stands under that id.
+			explained.Lines = append(explained.Lines, line)
 		}
 		for _, c := range entry.Children {
 			explained.Lines = append(explained.Lines, describe(c))
