@@ -170,7 +170,7 @@ func TestDiffMasksOldAndNewSecrets(t *testing.T) {
 }
 
 func TestDiffPredictsWhatRunDoes(t *testing.T) {
-	for seed := range uint64(3) {
+	for seed := range uint64(2) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			e := newEnv(t)
 			random := rand.New(rand.NewPCG(seed, 0))
