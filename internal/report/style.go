@@ -85,7 +85,7 @@ func (s Style) Diff(diff string) string {
 
 // Problem spells a mistake in a file, with its line and a mark under its column.
 func (s Style) Problem(problem *document.Error) string {
-	text := s.Strong(problem.Position.String()+":") + " " + OneLine(problem.Message) + "\n"
+	text := s.Strong(problem.String()+":") + " " + OneLine(problem.Message) + "\n"
 	line, column := []rune(OneLine(problem.Source)), problem.Column-1
 	if len(line) == 0 {
 		return text
