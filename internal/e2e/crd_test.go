@@ -47,6 +47,7 @@ func TestSchemaEditThatLosesStoredDataIsRefused(t *testing.T) {
 	e.expectReady("Disk/a")
 
 	for _, edit := range [][3]string{
+		{"kind: Disk", "kind: Disk\n    scope: Cluster", "scope"},
 		{"$GROUP/v1", e.group + "/v2", "which the rule's lacks"},
 		{"size: {type: integer, default: 1}", "size: {type: string}", ".spec.size"},
 		{"owner: {type: string}", "", ".spec.owner"},

@@ -119,6 +119,7 @@ func TestDiffPointsAtAFieldThatTheSchemaLacks(t *testing.T) {
 	result := e.diff("-f", "disk.yaml")
 	e.expectChanges(result, "create ConfigMap/a", "create CustomResourceDefinition/disks.$GROUP")
 	e.mentions(result.stderr, `the schema has no .spec.sise; did you mean "size"?`)
+	e.omits(result.stdout, "sise")
 }
 
 func TestDiffWarnsOfAChildThatTheServerWouldRefuse(t *testing.T) {

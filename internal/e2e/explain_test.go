@@ -35,10 +35,10 @@ func TestExplainSaysWhyEachChildIsMissing(t *testing.T) {
 	e.none(result.requests.Writes())
 	for _, parts := range [][]string{
 		{"ConfigMap/fine", "ready"},
-		{"Part/first", "waiting", "is not ready"},
+		{"Part/first", "waiting", "$live.status.version"},
 		{"ConfigMap/later", "waiting", "first"},
 		{"ConfigMap/gated", "waiting", ".spec.open"},
-		{"unwanted", "when is false"},
+		{"unwanted", ".spec.wanted"},
 		{"─ ", "waiting", "settings"},
 		{"ConfigMap/taken", "failed", "exists"},
 		{"─ ", "failed", "rule.yaml:", "null"},
