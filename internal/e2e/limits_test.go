@@ -43,16 +43,20 @@ func TestSizesFromAParentStopOnlyThatParent(t *testing.T) {
 		e.parent(name, `{size: 4}`)
 		e.expectReady("App/" + name)
 	}
+	e.stopWithinMemoryLimit()
+}
 
+func (e *env) stopWithinMemoryLimit() {
+	e.t.Helper()
 	process := e.process
 	e.stop()
 	peak := process.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
 	if runtime.GOOS != "darwin" {
 		peak *= 1024
 	}
-	t.Logf("peak memory: %d MiB", peak>>20)
+	e.t.Logf("peak memory: %d MiB", peak>>20)
 	if peak > 2<<30 {
-		t.Error("the operator needed more than 2 GiB")
+		e.t.Error("the operator needed more than 2 GiB")
 	}
 }
 
@@ -60,7 +64,7 @@ func TestTooManyChildrenAreRefusedBeforeAnyIsMade(t *testing.T) {
 	e := newEnv(t)
 	e.rule(itemsRule)
 	e.editRule(".spec.items[]?", "range(.spec.size)")
-	e.parent("many", `{size: 500000}`)
+	e.parent("many", `{size: 50001}`)
 	e.parent("few", `{size: 2}`)
 	e.start()
 	e.expectReady("App/few")
@@ -92,4 +96,19 @@ func TestOversizedRuleFilesStopOnlyThemselves(t *testing.T) {
 	e.expectLog("large.yaml", "MiB")
 	e.expectLog("nested.yaml", "deep")
 	e.expectLog("aliased.yaml", "aliases")
+}
+
+func TestManyGreedyParentsShareOneMemoryLimit(t *testing.T) {
+	e := newEnv(t)
+	e.rule(configRule)
+	e.editRule(".spec.text", `[range(100) | \"x\" * 30000000] | length`)
+	const parents = 20
+	for i := range parents {
+		e.parent(fmt.Sprint("app", i), `{}`)
+	}
+	e.start()
+	for i := range parents {
+		e.expectReason(fmt.Sprint("App/app", i), "RenderFailed", "limit")
+	}
+	e.stopWithinMemoryLimit()
 }
