@@ -15,7 +15,11 @@ import (
 	"github.com/dynamicctl/dynamicctl/internal/localcluster"
 )
 
-const churnSamples = 10
+const (
+	churnSamples = 10
+	// residents are parents that stay for the whole run.
+	residents = 10
+)
 
 // gauges are what must stay flat. The garbage collector's goal is a steady multiple of the live heap.
 var gauges = []struct {
@@ -30,8 +34,8 @@ var gauges = []struct {
 
 func churnMode(flags *flag.FlagSet) func(context.Context) (*table, error) {
 	duration := flags.Duration("duration", 10*time.Minute, "how long to go on")
-	parents := flags.Int("parents", 100, "number of parents at any time")
-	pause := flags.Duration("pause", 100*time.Millisecond, "pause after each step, which creates, edits and deletes one parent each")
+	parents := flags.Int("parents", 100, "number of short-lived parents at any time")
+	pause := flags.Duration("pause", 100*time.Millisecond, "pause after each step, which creates a parent, edits two and deletes one")
 
 	return func(ctx context.Context) (*table, error) {
 		results := newTable("")
@@ -42,28 +46,31 @@ func churnMode(flags *flag.FlagSet) func(context.Context) (*table, error) {
 	}
 }
 
-// churn never uses a name twice, so that anything kept for a deleted parent adds up.
+// churn never uses a name twice, and keeps editing the residents, so that
+// anything kept for a deleted parent or for an old version adds up.
 func churn(l *lab, n int, duration, pause time.Duration) {
 	if !l.startCluster(localcluster.Options{}) {
 		return
 	}
 	l.install(jobCRD, webApps)
-	l.createWebApps(n)
+	l.createWebApps(residents + n)
 	metrics := localcluster.FreeAddress()
 	l.start(l.dynamicctl("run", jobRule, "--metrics-addr", metrics))
-	l.expect(webApps, "", n, is("status.availableReplicas", "1"))()
+	l.expect(webApps, "", residents+n, is("status.availableReplicas", "1"))()
 
-	start, oldest := time.Now(), 0
+	start, step := time.Now(), 0
 	for sample := 0; sample <= churnSamples && l.ok(nil); sample++ {
 		due := duration * time.Duration(sample) / churnSamples
-		for ; time.Since(start) < due && l.ok(nil); oldest++ {
+		for ; time.Since(start) < due && l.ok(nil); step++ {
+			oldest := residents + step
+			l.setImage(step%residents, fmt.Sprint("example.com/app:step-", step))
 			l.apply(webApps, "%s", webApp(oldest+n))
 			l.setImage(oldest+n/2, secondImage)
 			l.send(http.MethodDelete, webApps+"/"+appName(oldest), "", "")
 			l.sleep(pause)
 		}
 		fmt.Fprintf(os.Stderr, "%s of %s\n", due, duration)
-		l.results.add(due.String(), "parents deleted", float64(oldest))
+		l.results.add(due.String(), "parents deleted", float64(step))
 		l.ok(scrape(l.results, due.String(), metrics))
 	}
 }
