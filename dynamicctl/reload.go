@@ -131,15 +131,24 @@ func (r *reloader) apply(ctx context.Context, next map[string]*rule.Rule) (chang
 			changed = true
 		}
 	}
+	var added []string
 	for name, revision := range next {
 		switch last := r.rules[name]; {
 		case last == nil:
-			r.runners[name], changed = r.startRunner(ctx, revision), true
+			added, changed = append(added, name), true
 		case last.Revision != revision.Revision:
 			r.runners[name].offer(revision)
 			changed = true
 		case last.Path() == revision.Path():
 			next[name] = last // The runner holds this one, so the new copy can be freed.
+		}
+	}
+	// Rules that start together share their watches. Their names must fit into a URL.
+	const largestCohort = 100
+	slices.Sort(added)
+	for cohort := range slices.Chunk(added, largestCohort) {
+		for _, name := range cohort {
+			r.runners[name] = r.startRunner(ctx, next[name], cohort)
 		}
 	}
 	r.rules = next

@@ -44,11 +44,11 @@ type runner struct {
 	tasks   map[string]*task
 }
 
-func (o *operator) startRunner(ctx context.Context, first *rule.Rule) *runner {
+func (o *operator) startRunner(ctx context.Context, first *rule.Rule, cohort []string) *runner {
 	r := &runner{operator: o, name: first.Name, pokes: make(chan struct{}, 1), tasks: map[string]*task{}}
 	r.ctx, r.stop = context.WithCancel(ctx)
 	r.site = &live.Site{
-		Cache: o.cache, Store: o.store, Rule: r.name, Shard: o.Shard,
+		Cache: o.cache, Store: o.store, Rule: r.name, Cohort: cohort, Shard: o.Shard,
 		ParentChanged: r.parentChanged,
 		ChildChanged:  r.childChanged,
 		Reset:         func() { go r.wakeAll("a kind became available or unavailable") },

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -23,7 +22,7 @@ type Cache struct {
 	ctx context.Context //nolint:containedctx // It ends the watches, which outlive the calls that start them.
 
 	mu    sync.Mutex
-	lists map[Query]*sharedList
+	sets  map[Query]*Set
 	types map[object.Type]*namesOfType
 }
 
@@ -31,30 +30,12 @@ type Cache struct {
 func NewCache(ctx context.Context, client *Client, watchTimeout time.Duration) *Cache {
 	return &Cache{
 		Client: client, WatchTimeout: watchTimeout, ctx: ctx,
-		lists: map[Query]*sharedList{}, types: map[object.Type]*namesOfType{},
+		sets: map[Query]*Set{}, types: map[object.Type]*namesOfType{},
 	}
 }
 
 // Fresh returns an empty cache on the same client.
 func (c *Cache) Fresh() *Cache { return NewCache(c.ctx, c.Client, c.WatchTimeout) }
-
-// readers is who depends on something. The cache's lock guards it.
-type readers map[*Reader]struct{}
-
-// wake wakes readers, which must be done without the lock.
-func (c *Cache) wake(who readers) {
-	c.mu.Lock()
-	all := slices.Collect(maps.Keys(who))
-	c.mu.Unlock()
-	for _, reader := range all {
-		reader.wake()
-	}
-}
-
-type sharedList struct {
-	*Set
-	readers readers
-}
 
 // Reader reads inputs for one parent, and wakes it when one of them changes. It serves one pass at a time.
 type Reader struct {
@@ -69,41 +50,38 @@ type use struct {
 	recent bool
 	// seen is what the latest read gave, and nil if that failed. An absent object is one nil element.
 	seen []*object.Object
+	// list is set for a list.
+	list *Subscription
 }
 
 // dependency is a list, or a name. The zero Ref of a type stands for the type being installed.
 type dependency struct {
-	list *sharedList
+	list Query
 	name *trackedName
 }
 
 // NewReader makes a reader.
 func (c *Cache) NewReader(wake func()) *Reader { return &Reader{cache: c, wake: wake} }
 
-// use is called with the cache's lock held.
-func (r *Reader) use(d dependency, who readers) *use {
+func (r *Reader) use(d dependency) *use {
 	if r.uses == nil {
 		r.uses = map[dependency]*use{}
 	}
-	r.uses[d], who[r] = &use{recent: true}, struct{}{}
+	if r.uses[d] == nil {
+		r.uses[d] = &use{}
+	}
+	r.uses[d].recent, r.uses[d].seen = true, nil
 	return r.uses[d]
 }
 
 // List returns the objects that match a query.
 func (r *Reader) List(q Query) ([]*object.Object, error) {
-	c := r.cache
-	c.mu.Lock()
-	list := c.lists[q]
-	if list == nil {
-		list = &sharedList{readers: readers{}}
-		wake := func() { c.wake(list.readers) }
-		list.Set = c.Watch(q, Handler{Changed: func(_, _ *object.Object) { wake() }, Reset: wake})
-		c.lists[q] = list
+	u := r.use(dependency{list: q})
+	if u.list == nil {
+		u.list = r.cache.Watch(q, Handler{Changed: func(_, _ *object.Object) { r.wake() }, Reset: r.wake})
 	}
-	u := r.use(dependency{list: list}, list.readers)
-	c.mu.Unlock()
-	list.Wait()
-	objects, err := list.List()
+	u.list.Wait()
+	objects, err := u.list.List()
 	if err == nil {
 		u.seen = objects
 	}
@@ -112,26 +90,17 @@ func (r *Reader) List(q Query) ([]*object.Object, error) {
 
 // Sweep lets go of all that was not read since the last Sweep.
 func (r *Reader) Sweep() {
-	if len(r.uses) == 0 {
-		return
-	}
-	c := r.cache
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	for d, u := range r.uses {
-		if u.recent {
+		switch {
+		case u.recent:
 			u.recent, u.seen = false, nil
 			continue
+		case u.list != nil:
+			u.list.Stop()
+		default:
+			r.cache.untrack(d.name, r)
 		}
 		delete(r.uses, d)
-		if d.name != nil {
-			c.untrack(d.name, r)
-			continue
-		}
-		if delete(d.list.readers, r); len(d.list.readers) == 0 {
-			d.list.Stop()
-			delete(c.lists, d.list.Query)
-		}
 	}
 }
 
@@ -147,8 +116,8 @@ func (r *Reader) Refresh(ctx context.Context) (changed bool, err error) {
 			now = make([]*object.Object, 1)
 			now[0], err = r.cache.Get(ctx, d.name.of.query.Type, d.name.ref, true)
 		default:
-			if err = d.list.Refresh(ctx); err == nil {
-				now, err = d.list.List()
+			if err = u.list.Refresh(ctx); err == nil {
+				now, err = u.list.List()
 			}
 		}
 		if err != nil {

@@ -27,6 +27,19 @@ type namesOfType struct {
 	err   error
 }
 
+// readers is who depends on something. The cache's lock guards it.
+type readers map[*Reader]struct{}
+
+// wake wakes readers, which must be done without the lock.
+func (c *Cache) wake(who readers) {
+	c.mu.Lock()
+	all := slices.Collect(maps.Keys(who))
+	c.mu.Unlock()
+	for _, reader := range all {
+		reader.wake()
+	}
+}
+
 type nameKey struct {
 	key          string
 	metadataOnly bool
@@ -88,11 +101,13 @@ func (r *Reader) track(t object.Type, ref object.Ref, metadataOnly bool) (*track
 		name = &trackedName{of: of, key: key, ref: ref, readers: readers{}}
 		of.names[key] = name
 	}
-	return name, r.use(dependency{name: name}, name.readers)
+	name.readers[r] = struct{}{}
+	return name, r.use(dependency{name: name})
 }
 
-// untrack is called with the cache's lock held.
 func (c *Cache) untrack(name *trackedName, r *Reader) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if delete(name.readers, r); len(name.readers) > 0 {
 		return
 	}

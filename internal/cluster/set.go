@@ -3,10 +3,10 @@ package cluster
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/fields"
@@ -25,45 +25,20 @@ type Set struct {
 	// settled is closed once the first list has succeeded or failed.
 	settled chan struct{}
 	settle  func()
-	handler Handler
 	labels  labels.Selector
+	// subscriptions is replaced as a whole, under the cache's lock.
+	subscriptions atomic.Pointer[[]*Subscription]
 
 	mu      sync.RWMutex
 	objects map[string]*object.Object
-	// byParent indexes the objects by the parents in their stamps.
-	byParent map[string][]*object.Object
-	sorted   []*object.Object
-	version  string
-	err      error
+	// stamped indexes the objects by their stamps.
+	stamped map[claimant][]*object.Object
+	sorted  []*object.Object
+	version string
+	err     error
 }
 
-// Handler is told what happens to a Set.
-type Handler struct {
-	// Changed gets the old and the new version of an object. Either may be nil.
-	Changed func(before, after *object.Object)
-	// Reset is called when the set becomes known or unknown. Changed is not called for the first list.
-	Reset func()
-}
-
-// Watch starts a set. The caller stops it.
-func (c *Cache) Watch(q Query, handler Handler) *Set {
-	ctx, stop := context.WithCancel(c.ctx)
-	s := &Set{
-		Query: q, cache: c, stop: stop, handler: handler, settled: make(chan struct{}),
-		objects: map[string]*object.Object{}, byParent: map[string][]*object.Object{},
-		err: fmt.Errorf("%s has not been listed yet", q.Type),
-	}
-	s.labels, _ = labels.Parse(q.Labels) // The server reports a selector that is not valid.
-	s.settle = sync.OnceFunc(func() { close(s.settled) })
-	go func() {
-		defer s.settle()
-		c.follow(ctx, q, s)
-	}()
-	return s
-}
-
-// Stop ends the watch.
-func (s *Set) Stop() { s.stop() }
+type claimant struct{ rule, parent string }
 
 // Wait returns once the first list has succeeded or failed.
 func (s *Set) Wait() { <-s.settled }
@@ -86,18 +61,23 @@ func (s *Set) List() ([]*object.Object, error) {
 	return s.sorted, s.err
 }
 
-// AppendStamped appends the objects whose stamps name a parent.
-func (s *Set) AppendStamped(objects []*object.Object, parent string) ([]*object.Object, error) {
+// AppendStamped appends the objects that a rule has stamped for a parent.
+func (s *Set) AppendStamped(objects []*object.Object, rule, parent string) ([]*object.Object, error) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return append(objects, s.byParent[parent]...), s.err
+	return append(objects, s.stamped[claimant{rule, parent}]...), s.err
 }
 
-// StampedParents lists the parents that the objects' stamps name.
-func (s *Set) StampedParents() []string {
+// StampedParents lists the parents that a rule's stamps name.
+func (s *Set) StampedParents(rule string) (parents []string) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return slices.Collect(maps.Keys(s.byParent))
+	for key := range s.stamped {
+		if key.rule == rule {
+			parents = append(parents, key.parent)
+		}
+	}
+	return parents
 }
 
 // Matches tells whether an object of the set's type belongs in it.
@@ -134,7 +114,7 @@ func (s *Set) change(key string, after *object.Object, applies func(known *objec
 	}
 	before := s.replace(key, after)
 	s.mu.Unlock()
-	s.handler.Changed(before, after)
+	s.announce(before, after)
 }
 
 // MarkDeleting notes that we have deleted an object. It stays until the watch says that it is gone.
@@ -153,12 +133,13 @@ func (s *Set) replace(key string, after *object.Object) (before *object.Object) 
 	delete(s.objects, key)
 	if before != nil {
 		for _, claim := range before.Claims {
-			siblings := s.byParent[claim.Parent]
+			by := claimant{claim.Rule, claim.Parent}
+			siblings := s.stamped[by]
 			if at := slices.Index(siblings, before); at >= 0 {
 				last := len(siblings) - 1
 				siblings[at], siblings[last] = siblings[last], nil
-				if s.byParent[claim.Parent] = siblings[:last]; last == 0 {
-					delete(s.byParent, claim.Parent)
+				if s.stamped[by] = siblings[:last]; last == 0 {
+					delete(s.stamped, by)
 				}
 			}
 		}
@@ -173,9 +154,9 @@ func (s *Set) replace(key string, after *object.Object) (before *object.Object) 
 		after.Inherit(before)
 	}
 	s.objects[key] = after
-	for i, claim := range after.Claims {
-		if !slices.ContainsFunc(after.Claims[:i], func(other *object.Claim) bool { return other.Parent == claim.Parent }) {
-			s.byParent[claim.Parent] = append(s.byParent[claim.Parent], after)
+	for _, claim := range after.Claims {
+		if by := (claimant{claim.Rule, claim.Parent}); after.Claim(by.rule, by.parent) == claim {
+			s.stamped[by] = append(s.stamped[by], after)
 		}
 	}
 	return before
@@ -201,7 +182,7 @@ func (s *Set) event(deleted bool, json, version string) {
 	}
 	before := s.replace(key, after)
 	s.mu.Unlock()
-	s.handler.Changed(before, after)
+	s.announce(before, after)
 }
 
 // Refresh lists the objects again, in case the watch is behind.
@@ -249,7 +230,7 @@ func (s *Set) load(ctx context.Context, restarting bool) (version string, err er
 
 	for _, change := range changes {
 		if !first {
-			s.handler.Changed(change[0], change[1])
+			s.announce(change[0], change[1])
 		}
 	}
 	s.reset(wasUnknown)
@@ -268,8 +249,10 @@ func (s *Set) fail(err error) {
 func (s *Set) reset(changed bool) {
 	select {
 	case <-s.settled:
-		if changed {
-			s.handler.Reset()
+		for _, subscription := range *s.subscriptions.Load() {
+			if changed {
+				subscription.handler.Reset()
+			}
 		}
 	default:
 		s.settle()

@@ -16,7 +16,7 @@ import (
 func (s *Site) Release(ctx context.Context, record *state.Record) ([]*plan.Action, error) {
 	var queries []cluster.Query
 	for _, kind := range record.Kinds {
-		queries = append(queries, s.childQuery(kind, AllShards, ""))
+		queries = append(queries, s.childQuery(kind, nil, AllShards, ""))
 	}
 	for _, t := range record.Parents {
 		queries = append(queries, cluster.Query{Type: t})
@@ -53,7 +53,7 @@ func (s *Site) Release(ctx context.Context, record *state.Record) ([]*plan.Actio
 func (s *Survey) ForgetUnusedKinds(ctx context.Context) error {
 	var unused []state.Kind
 	for _, kind := range s.watches.Load().former {
-		left, _, err := s.Cache.List(ctx, s.childQuery(kind, AllShards, ""))
+		left, _, err := s.Cache.List(ctx, s.childQuery(kind, nil, AllShards, ""))
 		if err == nil && !slices.ContainsFunc(left, func(o *object.Object) bool { return len(o.Claims) > 0 && !o.Deleting }) {
 			unused = append(unused, kind)
 		}

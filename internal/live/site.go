@@ -2,23 +2,19 @@
 package live
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/dynamicctl/dynamicctl/internal/cluster"
 	"github.com/dynamicctl/dynamicctl/internal/object"
 	"github.com/dynamicctl/dynamicctl/internal/plan"
 	"github.com/dynamicctl/dynamicctl/internal/rule"
-	"github.com/dynamicctl/dynamicctl/internal/schema"
 	"github.com/dynamicctl/dynamicctl/internal/state"
 )
 
@@ -33,8 +29,11 @@ type Site struct {
 	Cache *cluster.Cache
 	Store *state.Store
 	Rule  string
-	Shard string
-	Scope Scope
+	// Cohort names rules that share their watches of children, this one among them. The server matches
+	// each event against each watch, so a watch for each rule would cost the square of their number.
+	Cohort []string
+	Shard  string
+	Scope  Scope
 	// ParentChanged, ChildChanged and Reset are told of what the watches see. All are nil in a command.
 	ParentChanged func(before, after *object.Object)
 	ChildChanged  func(parent string, child *object.Object)
@@ -50,18 +49,12 @@ type Site struct {
 // watches never changes once it is published.
 type watches struct {
 	rule     *rule.Rule
-	parents  []*cluster.Set
-	children map[state.Kind]*cluster.Set
+	parents  []*cluster.Subscription
+	children map[state.Kind]*cluster.Subscription
 	// former has the kinds of children that only earlier revisions used.
 	former []state.Kind
 	// crd is the parent's definition, if the rule needs its schema.
-	crd atomic.Pointer[cluster.Set]
-}
-
-// parentKind is a parent's kind, as read from one version of its CRD.
-type parentKind struct {
-	schema.Kind
-	from *object.Object
+	crd atomic.Pointer[cluster.Subscription]
 }
 
 // Follow starts the watches that some revisions of the rule need, and returns once each has listed
@@ -69,11 +62,11 @@ type parentKind struct {
 func (s *Site) Follow(ctx context.Context, record *state.Record, revisions ...*rule.Rule) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	unused := map[cluster.Query]*cluster.Set{}
+	unused := map[cluster.Query]*cluster.Subscription{}
 	for _, set := range s.watches.Load().all() {
 		unused[set.Query] = set
 	}
-	watch := func(q cluster.Query, changed func(before, after *object.Object)) *cluster.Set {
+	watch := func(q cluster.Query, changed func(before, after *object.Object)) *cluster.Subscription {
 		if set := unused[q]; set != nil {
 			delete(unused, q)
 			return set
@@ -81,14 +74,14 @@ func (s *Site) Follow(ctx context.Context, record *state.Record, revisions ...*r
 		return s.Cache.Watch(q, cluster.Handler{Changed: changed, Reset: s.reset})
 	}
 
-	next := &watches{rule: revisions[0], children: map[state.Kind]*cluster.Set{}}
+	next := &watches{rule: revisions[0], children: map[state.Kind]*cluster.Subscription{}}
 	for _, q := range s.parentQueries(revisions[0].Parent) {
 		next.parents = append(next.parents, watch(q, s.parentChanged))
 	}
 	inUse := kindsOf(revisions)
 	next.former = s.formerKinds(ctx, record, inUse)
 	for _, kind := range slices.Concat(inUse, next.former) {
-		next.children[kind] = watch(s.childQuery(kind, s.Shard, s.Scope.Name), s.childChanged)
+		next.children[kind] = watch(s.childQuery(kind, s.Cohort, s.Shard, s.Scope.Name), s.childChanged)
 	}
 	if q, known := s.crdQuery(ctx, next.rule); known {
 		next.crd.Store(watch(q, s.crdChanged))
@@ -111,7 +104,7 @@ func (s *Site) Stop() {
 	}
 }
 
-func (w *watches) all() []*cluster.Set {
+func (w *watches) all() []*cluster.Subscription {
 	if w == nil {
 		return nil
 	}
@@ -126,90 +119,6 @@ func (w *watches) all() []*cluster.Set {
 // The rights to a former kind go with its entry, and what may not be listed cannot be deleted either.
 func (w *watches) meansNone(kind state.Kind, err error) bool {
 	return errors.Is(err, plan.ErrNotInstalled) || apierrors.IsForbidden(err) && slices.Contains(w.former, kind)
-}
-
-func shardSelector(shard string) string {
-	switch shard {
-	case AllShards:
-		return ""
-	case "":
-		return "!" + object.ShardLabel
-	}
-	return object.ShardLabel + "=" + shard
-}
-
-func joinSelectors(a, b string) string { return strings.Trim(a+","+b, ",") }
-
-func (s *Site) parentQueries(parent *rule.Parent) []cluster.Query {
-	if parent == nil {
-		return nil
-	}
-	q := cluster.Query{Type: parent.Type(), Labels: shardSelector(s.Shard)}
-	if parent.Selector != nil {
-		q.Labels = joinSelectors(parent.Selector.String(), q.Labels)
-	}
-	if name := cmp.Or(parent.Name, s.Scope.Name); name != "" {
-		q.Fields = fields.OneTermEqualSelector("metadata.name", name).String()
-	}
-	if parent.Namespaces == nil {
-		q.Namespace = s.Scope.Namespace
-		return []cluster.Query{q}
-	}
-	var queries []cluster.Query
-	for _, q.Namespace = range slices.Compact(slices.Sorted(slices.Values(parent.Namespaces))) {
-		if s.Scope.Namespace == "" || s.Scope.Namespace == q.Namespace {
-			queries = append(queries, q)
-		}
-	}
-	return queries
-}
-
-func kindsOf(revisions []*rule.Rule) []state.Kind {
-	var kinds []state.Kind
-	for _, revision := range revisions {
-		for _, e := range revision.Entries {
-			if !slices.Contains(kinds, state.KindOf(e)) {
-				kinds = append(kinds, state.KindOf(e))
-			}
-		}
-	}
-	return kinds
-}
-
-// formerKinds lists the kinds that earlier revisions used, and that still exist.
-func (s *Site) formerKinds(ctx context.Context, record *state.Record, inUse []state.Kind) []state.Kind {
-	var kinds []state.Kind
-	for _, kind := range record.Kinds {
-		if slices.ContainsFunc(inUse, kind.Same) {
-			continue
-		}
-		var err error
-		if kind.Type, err = s.Cache.Served(ctx, kind.Type); !errors.Is(err, plan.ErrNotInstalled) {
-			kinds = append(kinds, kind)
-		}
-	}
-	return kinds
-}
-
-// childQuery selects the rule's objects of a kind, and of the parents with one name unless that is empty.
-func (s *Site) childQuery(kind state.Kind, shard, parentName string) cluster.Query {
-	if kind.Patch {
-		return cluster.Query{Type: kind.Type, Labels: object.PatchPrefix + s.Rule}
-	}
-	selector := joinSelectors(object.RuleLabel+"="+s.Rule, shardSelector(shard))
-	if parentName != "" {
-		selector = joinSelectors(selector, object.ParentLabel+"="+object.DNSLabel(parentName))
-	}
-	return cluster.Query{Type: kind.Type, Labels: selector}
-}
-
-func (s *Site) crdQuery(ctx context.Context, r *rule.Rule) (q cluster.Query, known bool) {
-	// A command also needs the schema, for the defaults of an edited parent.
-	if r.Parent == nil || !r.WritesStatus() && s.Reset != nil || !strings.Contains(r.Parent.Type().GroupKind().Group, ".") {
-		return q, false
-	}
-	kind, err := s.Cache.Kind(ctx, r.Parent.Type())
-	return cluster.Query{Type: object.CRD, Fields: "metadata.name=" + kind.Plural + "." + kind.GroupKind().Group}, err == nil
 }
 
 func (s *Site) reset() {
@@ -237,44 +146,6 @@ func (s *Site) childChanged(before, after *object.Object) {
 			}
 		}
 	}
-}
-
-// Kind looks a type up. The parent's type comes with its schema.
-func (s *Site) Kind(ctx context.Context, t object.Type) (schema.Kind, error) {
-	w := s.watches.Load()
-	kind, err := s.Cache.Kind(ctx, t)
-	if err != nil || w.rule.Parent == nil || t != w.rule.Parent.Type() {
-		return kind, err
-	}
-	// The kind may have been installed after Follow, which then could not name its CRD.
-	if w.crd.Load() == nil {
-		q, needed := s.crdQuery(ctx, w.rule)
-		if !needed {
-			return kind, nil
-		}
-		if set := s.Cache.Watch(q, cluster.Handler{Changed: s.crdChanged, Reset: s.reset}); !w.crd.CompareAndSwap(nil, set) {
-			set.Stop()
-		}
-	}
-	w.crd.Load().Wait()
-	definitions, err := w.crd.Load().List()
-	if err != nil {
-		// Not knowing the schema, assume the worst: that conditions must be written as a whole.
-		kind.Schema = schema.Open
-	}
-	if err != nil || len(definitions) == 0 {
-		return kind, nil //nolint:nilerr // A rule may lack the right to read CRDs.
-	}
-	if known := s.kind.Load(); known != nil && known.from == definitions[0] && known.Type == t {
-		return known.Kind, nil
-	}
-	for _, defined := range schema.Kinds(definitions[0].Value()) {
-		if defined.Type == t {
-			kind = defined
-		}
-	}
-	s.kind.Store(&parentKind{kind, definitions[0]})
-	return kind, nil
 }
 
 // Parent returns the parent with a key, or nil. An error means that the parents are unknown.
@@ -305,7 +176,7 @@ func (s *Site) Parents() ([]*object.Object, error) {
 func (s *Site) StampedParents() []string {
 	var keys []string
 	for _, set := range s.watches.Load().children {
-		keys = append(keys, set.StampedParents()...)
+		keys = append(keys, set.StampedParents(s.Rule)...)
 	}
 	return keys
 }
@@ -333,12 +204,12 @@ func (s *Site) observe(o *object.Object) {
 	}
 }
 
-func (s *Site) setsOf(o *object.Object) []*cluster.Set {
+func (s *Site) setsOf(o *object.Object) []*cluster.Subscription {
 	w := s.watches.Load()
 	if w == nil {
 		return nil
 	}
-	var sets []*cluster.Set
+	var sets []*cluster.Subscription
 	for _, set := range w.parents {
 		if set.Type == o.Type() {
 			sets = append(sets, set)

@@ -125,7 +125,7 @@ func (v *View) Stamped() ([]*object.Object, error) {
 	var unknown error
 	w := v.site.watches.Load()
 	for kind, set := range w.children {
-		found, err := set.AppendStamped(stamped, v.parent)
+		found, err := set.AppendStamped(stamped, v.site.Rule, v.parent)
 		if err == nil {
 			stamped = found
 		} else if !w.meansNone(kind, err) && (unknown == nil || err.Error() < unknown.Error()) {
@@ -186,7 +186,7 @@ func (v *View) unseen() ([]*object.Object, error) {
 	w := v.site.watches.Load()
 	for kind, set := range w.children {
 		_, name := object.SplitKey(v.parent)
-		listed, _, err := v.site.Cache.List(v.ctx, v.site.childQuery(kind, AllShards, name))
+		listed, _, err := v.site.Cache.List(v.ctx, v.site.childQuery(kind, nil, AllShards, name))
 		if err != nil && !w.meansNone(kind, err) {
 			return nil, err
 		}

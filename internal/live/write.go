@@ -50,7 +50,7 @@ func (v *View) Perform(action *plan.Action) (*object.Object, error) {
 			claim.Intact.Store(true)
 		}
 	} else if action.Body["status"] != nil || action.Method == plan.ApplyStatus {
-		result.SentStatus.Store(&action.Hash)
+		result.SentStatus.Store(new(action.Hash)) // A pointer into the action would keep it alive, and all before it.
 	}
 	v.site.observe(result)
 	return result, nil
