@@ -58,6 +58,9 @@ func (o *operator) reconcile(t *task) {
 	started := time.Now()
 	err := p.run()
 	p.log(err)
+	if t.memo != nil && t.memo.Objects() < memoFrom {
+		t.memo = nil
+	}
 	o.metrics.countPass(t.runner.name, err != nil || p.troubled, time.Since(started))
 	switch {
 	case err != nil || p.troubled:
@@ -92,9 +95,6 @@ func (p *pass) run() (err error) {
 		var acted bool
 		if acted, err = p.execute(next); acted && err == nil || errors.Is(err, live.ErrStale) {
 			continue
-		}
-		if p.memo.Objects() < memoFrom {
-			p.memo = nil
 		}
 		if err = errors.Join(err, p.report(next, err)); !errors.Is(err, live.ErrStale) {
 			return err

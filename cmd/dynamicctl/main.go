@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"runtime/pprof"
 	"syscall"
 
@@ -31,7 +32,20 @@ var errFinding = errors.New("a finding")
 // errLogged ends a command whose error is in its log already.
 var errLogged = errors.New("logged")
 
+// The garbage collector's GOGC. An operator lives long, so its memory counts. A command is waited for.
+const (
+	operatorGCPercent = 65
+	commandGCPercent  = 200
+)
+
+func tuneGC(percent int) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(percent)
+	}
+}
+
 func main() {
+	tuneGC(commandGCPercent)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// After the first signal, a second one ends the process at once.
 	context.AfterFunc(ctx, stop)

@@ -55,6 +55,7 @@ Logs go to standard error: as JSON, or readable on a terminal.`,
 		}
 		options.Rules, options.StateNamespace, options.Log = rules.path, cmp.Or(connection.stateNamespace, namespace), newLogger(s, level.value)
 		klog.SetSlogLogger(slog.New(zerolog.NewSlogHandler(options.Log.Level(max(options.Log.GetLevel(), zerolog.InfoLevel)))))
+		tuneGC(operatorGCPercent)
 		if err := dynamicctl.Run(cmd.Context(), config, options); err != nil {
 			options.Log.Error().Err(err).Msg("stopped")
 			return errLogged

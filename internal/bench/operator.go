@@ -77,6 +77,8 @@ func (l *lab) awaitReady(healthAddress string) {
 
 // A reading is what has been used so far. The API server counts the requests, and the kernel the rest.
 type reading struct {
+	// serverSeconds is the CPU time of etcd and the API server.
+	serverSeconds      float64
 	reads, writes      int
 	cpuSeconds, peakMB float64
 }
@@ -97,13 +99,14 @@ func (l *lab) reading() (r reading) {
 			r.writes += n
 		}
 	}
-	if l.operator == nil {
-		return r
-	}
 	processes, err := procfs.AllProcs()
 	l.ok(err)
 	for _, process := range processes {
-		if stat, err := process.Stat(); err == nil && stat.PGRP == l.operator.Process.Process.Pid {
+		switch stat, err := process.Stat(); {
+		case err != nil: // It has ended meanwhile.
+		case slices.Contains(l.ServerPIDs(), stat.PID):
+			r.serverSeconds += stat.CPUTime()
+		case l.operator != nil && stat.PGRP == l.operator.Process.Process.Pid:
 			status, err := process.NewStatus()
 			l.ok(err)
 			r.cpuSeconds += stat.CPUTime()
@@ -141,6 +144,7 @@ func (l *lab) measure(p phase) {
 	if p.wait != nil {
 		p.wait()
 		l.record(p.name+", s", time.Since(start).Seconds())
+		l.record(p.name+", server CPU s", l.reading().serverSeconds-before.serverSeconds)
 	}
 	after := l.settle()
 	l.record(p.name+", reads per "+p.unit, float64(after.reads-before.reads)/float64(p.units))

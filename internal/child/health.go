@@ -44,20 +44,21 @@ func DefaultHealth(o *object.Object) Health {
 	switch kind := o.GroupKind(); {
 	case kind == object.Job.GroupKind():
 		return jobHealth(o)
+	case o.Deleting:
+		return Health{Message: "is being deleted"}
 	case kind == object.Service.GroupKind():
-		if o.Field("spec.type") == "LoadBalancer" && len(object.List(o.Field("status.loadBalancer.ingress"))) == 0 {
+		if len(object.List(o.Field("status.loadBalancer.ingress"))) == 0 && o.Field("spec.type") == "LoadBalancer" {
 			return Health{Message: "has no load balancer address yet"}
 		}
 		return Health{Ready: true}
+	case kind == schema.GroupKind{Kind: "Pod"} && o.Field("status.phase") == "Pending":
+		return Health{Message: "is pending"} // kstatus would ask the clock whether it has been so for too long.
 	case kind == schema.GroupKind{Kind: "Pod"} && o.Field("status.phase") == "Failed":
 		return Health{Failed: true, Message: cmp.Or(object.Text(o.Field("status.message")), "the Pod failed")}
-	case kind == object.ConfigMap.GroupKind() || kind == object.Secret.GroupKind():
-		return Health{Ready: true} // They can be large, and have nothing to look at.
+	case o.Generation == 0 && o.Field("status") == nil && o.Field("spec") == nil:
+		return Health{Ready: true} // Such as a ConfigMap, which has nothing to look at.
 	}
-	value := o.Value()
-	// kstatus reads nothing of a pod template, which is most of a workload.
-	value = object.With(value, nil, "spec", "template")
-	result, err := status.Compute(&unstructured.Unstructured{Object: object.Map(object.Unstructured(value))})
+	result, err := status.Compute(&unstructured.Unstructured{Object: object.Map(object.Unstructured(o.Outline()))})
 	if err != nil {
 		return Health{Message: "has a status that cannot be read: " + err.Error()}
 	}

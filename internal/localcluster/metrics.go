@@ -42,6 +42,9 @@ func (c *Cluster) RequestCounts(ctx context.Context) (RequestCounts, error) {
 	return counts, nil
 }
 
+// ServerPIDs are the process ids of etcd and the API server.
+func (c *Cluster) ServerPIDs() []int { return []int{c.etcd.Process.Pid, c.apiServer.Process.Pid} }
+
 // Since returns what was added after the earlier reading.
 func (counts RequestCounts) Since(earlier RequestCounts) RequestCounts {
 	added := RequestCounts{}

@@ -24,10 +24,11 @@ type Object struct {
 	// It ends the loop that a status would cause which the server stores differently.
 	SentStatus atomic.Pointer[string]
 
-	json     string // without managedFields
-	metadata string // a part of json
-	managed  []fieldSet
-	content  uint64 // a digest of all but metadata and status
+	json string // without managedFields
+	// These are parts of json that most plans look at.
+	metadata, status, controller string
+	managed                      []fieldSet
+	content                      uint64 // a digest of all but metadata and status
 }
 
 // LastApplied is the annotation in which kubectl apply keeps a copy of the object.
@@ -47,24 +48,28 @@ var contentSeed = maphash.MakeSeed()
 func Parse(t Type, json string) *Object {
 	o := &Object{APIVersion: t.APIVersion, Ref: t.Ref("", "")}
 	var metadata gjson.Result
+	var status string
 	var content maphash.Hash
 	content.SetSeed(contentSeed)
-	parts := make([]string, 0, 48)
+	parts := append(make([]string, 0, 64), `{"apiVersion":`, string(Encode(t.APIVersion)), `,"kind":`, string(Encode(t.Kind)))
 	gjson.Parse(json).ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
 		case "apiVersion", "kind":
 		case "metadata":
 			metadata = value
+		case "status":
+			status = value.Raw
 		default:
-			if key.Str != "status" {
-				_, _ = content.WriteString(value.Raw) // It has no failing case.
-			}
+			_, _ = content.WriteString(value.Raw) // It has no failing case.
 			parts = append(parts, ",", key.Raw, ":", value.Raw)
 		}
 		return true
 	})
 	o.content = content.Sum64()
 
+	if status != "" {
+		parts = append(parts, `,"status":`, status)
+	}
 	const opening = `,"metadata":`
 	parts = append(parts, opening+"{")
 	separator, length := "", len("{}")
@@ -78,9 +83,9 @@ func Parse(t Type, json string) *Object {
 		separator = ","
 		return true
 	})
-	parts[0] = `{"apiVersion":` + string(Encode(t.APIVersion)) + `,"kind":` + string(Encode(t.Kind)) + parts[0]
 	o.json = strings.Join(append(parts, "}}"), "")
-	o.metadata = o.json[len(o.json)-1-length : len(o.json)-1]
+	start := len(o.json) - len("}") - length
+	o.metadata, o.status = o.json[start:start+length], o.json[start-len(opening)-len(status):start-len(opening)]
 	o.readMetadata()
 	return o
 }
@@ -108,6 +113,13 @@ func (o *Object) readMetadata() {
 			o.Deleting = value.Str != ""
 		case "annotations":
 			annotations = value
+		case "ownerReferences":
+			value.ForEach(func(_, owner gjson.Result) bool {
+				if owner.Get("controller").Bool() {
+					o.controller = owner.Raw
+				}
+				return true
+			})
 		}
 		return true
 	})
@@ -135,10 +147,32 @@ func (o *Object) Type() Type { return Type{o.APIVersion, o.Kind} }
 func (o *Object) Value() map[string]any { return Map(Decode(o.json)) }
 
 // Field decodes one part of the object, named by a dotted path such as "status.phase".
-func (o *Object) Field(path string) any { return decode(gjson.Get(o.json, path)) }
+func (o *Object) Field(path string) any {
+	if path == "status" {
+		return Decode(o.status)
+	} else if within, ok := strings.CutPrefix(path, "status."); ok {
+		return decode(gjson.Get(o.status, within))
+	}
+	return decode(gjson.Get(o.json, path))
+}
 
-// Metadata decodes one field of the object's metadata.
-func (o *Object) Metadata(field string) any { return decode(gjson.Get(o.metadata, field)) }
+// Outline decodes the object without its pod template and nearly all of its metadata, which are
+// most of a workload and say nothing about its health.
+func (o *Object) Outline() map[string]any {
+	spec := map[string]any{}
+	gjson.Get(o.json, "spec").ForEach(func(key, value gjson.Result) bool {
+		if key.Str != "template" {
+			spec[key.Str] = decode(value)
+		}
+		return true
+	})
+	outline := o.Type().New(o.Namespace, o.Name)
+	Map(outline, "metadata")["generation"], outline["spec"] = o.Generation, spec
+	if o.status != "" {
+		outline["status"] = Decode(o.status)
+	}
+	return outline
+}
 
 // Label returns a label's value, or "".
 func (o *Object) Label(key string) string {
@@ -176,11 +210,8 @@ type Owner struct {
 
 // Controller returns the object's controller reference, if it has one.
 func (o *Object) Controller() (Owner, bool) {
-	ref := gjson.Get(o.metadata, "ownerReferences.#(controller==true)")
-	if !ref.Exists() {
-		return Owner{}, false
-	}
-	return Owner{Type{ref.Get("apiVersion").Str, ref.Get("kind").Str}, ref.Get("name").Str, ref.Get("uid").Str}, true
+	owner := Decode(o.controller)
+	return Owner{Type{Text(owner, "apiVersion"), Text(owner, "kind")}, Text(owner, "name"), Text(owner, "uid")}, owner != nil
 }
 
 // Fields returns the FieldsV1 that one of our managers applied, to the object or to its status
@@ -225,7 +256,7 @@ func (o *Object) Inherit(other *Object) {
 		}
 	}
 	sent := other.SentStatus.Load()
-	if sent != nil && gjson.Get(o.json, "status").Raw == gjson.Get(other.json, "status").Raw {
+	if sent != nil && o.status == other.status {
 		o.SentStatus.Store(sent)
 	}
 }
@@ -234,6 +265,7 @@ func (o *Object) Inherit(other *Object) {
 func (o *Object) AsDeleting() *Object {
 	return &Object{
 		Ref: o.Ref, APIVersion: o.APIVersion, UID: o.UID, ResourceVersion: o.ResourceVersion, Generation: o.Generation,
-		Deleting: true, Claims: o.Claims, json: o.json, metadata: o.metadata, managed: o.managed, content: o.content,
+		Deleting: true, Claims: o.Claims, json: o.json, metadata: o.metadata, status: o.status, controller: o.controller,
+		managed: o.managed, content: o.content,
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"strings"
 	"sync/atomic"
+	"unique"
 
 	"github.com/tidwall/gjson"
 )
@@ -126,6 +127,12 @@ func (o *Object) readClaims(annotations gjson.Result) {
 // encoding/json.
 func (s *Stamp) read(text string) (seal string) {
 	gjson.Parse(text).ForEach(func(key, value gjson.Result) bool {
+		// Copying lets the text go, and most values are the same on many objects.
+		if key.Str == "render" || key.Str == "trigger" || key.Str == "parent" {
+			value.Str = strings.Clone(value.Str)
+		} else if key.Str != "seal" {
+			value.Str = unique.Make(value.Str).Value()
+		}
 		switch key.Str {
 		case "rule":
 			s.Rule = value.Str
