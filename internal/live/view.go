@@ -154,12 +154,16 @@ func (v *View) Fetch(name string, request *plan.FetchRequest) plan.Answer {
 // Confirm reads a plan's parent and inputs from the server, and tells whether the view was up to
 // date. If it was not, it is now.
 func (v *View) Confirm(p *plan.Plan) (bool, error) {
-	changed, err := v.reader.Refresh(v.ctx)
-	if p.Parent == nil || err != nil {
-		return !changed && err == nil, err
+	current := true
+	if p.Parent != nil {
+		now, err := v.refresh(p.Parent)
+		if err != nil {
+			return false, err
+		}
+		current = now != nil && now.SameContent(p.Parent) && (!p.Rule.ReadsStatus || now.ResourceVersion == p.Parent.ResourceVersion)
 	}
-	now, err := v.refresh(p.Parent)
-	return !changed && now != nil && now.SameContent(p.Parent) && (!p.Rule.ReadsStatus || now.ResourceVersion == p.Parent.ResourceVersion), err
+	changed, err := v.reader.Refresh(v.ctx)
+	return current && !changed && err == nil, err
 }
 
 // refresh reads an object again, and corrects the caches.
