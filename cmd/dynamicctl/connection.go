@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // for kubeconfigs with an auth-provider, as in kubectl
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -161,10 +162,14 @@ func predictor(view *live.View) report.Predict {
 	}
 }
 
-// keysOfShard lists the keys of the parents that one shard serves.
+// ofShard lists the parents that one shard serves.
+func ofShard(parents []*object.Object, shard string) []*object.Object {
+	return slices.DeleteFunc(slices.Clone(parents), func(p *object.Object) bool { return p == nil || p.Label(object.ShardLabel) != shard })
+}
+
 func keysOfShard(parents []*object.Object, shard string) []string {
 	var keys []string
-	for _, parent := range slices.DeleteFunc(slices.Clone(parents), func(p *object.Object) bool { return p == nil || p.Label(object.ShardLabel) != shard }) {
+	for _, parent := range ofShard(parents, shard) {
 		keys = append(keys, parent.Key())
 	}
 	return keys

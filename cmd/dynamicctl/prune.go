@@ -2,11 +2,13 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -40,7 +42,7 @@ This command lists those children, asks, and removes them. Retained children are
 		if err != nil {
 			return err
 		}
-		return pruner{c, loaded, loaded.picked[0]}.run(cmd.Context(), *yes)
+		return (&pruner{connection: c, loaded: loaded, rule: loaded.picked[0]}).run(cmd.Context(), *yes)
 	}
 	return cmd
 }
@@ -49,6 +51,8 @@ type pruner struct {
 	*connection
 	loaded *loadedRules
 	rule   *rule.Rule
+	// gaps says what the last look could not judge.
+	gaps []string
 }
 
 // removal is a leftover that the plan would remove or mark.
@@ -58,7 +62,7 @@ type removal struct {
 	view   *live.View
 }
 
-func (p pruner) run(ctx context.Context, yes bool) error {
+func (p *pruner) run(ctx context.Context, yes bool) error {
 	survey, listed, err := p.removals(ctx)
 	if err != nil {
 		return err
@@ -96,10 +100,10 @@ func (p pruner) run(ctx context.Context, yes bool) error {
 			fmt.Fprintf(p.out, "Pruned %s.\n", report.Count(len(agreed), "object"))
 		}
 	}
-	return survey.ForgetUnusedKinds(ctx)
+	return cmp.Or(survey.ForgetUnusedKinds(ctx), p.remark(nil, p.gaps))
 }
 
-func (p pruner) removals(ctx context.Context) (*live.Survey, []removal, error) {
+func (p *pruner) removals(ctx context.Context) (*live.Survey, []removal, error) {
 	p.cache = p.cache.Fresh()
 	survey, parents, err := p.survey(ctx, p.loaded, p.rule, plan.Exact)
 	if err != nil {
@@ -112,14 +116,29 @@ func (p pruner) removals(ctx context.Context) (*live.Survey, []removal, error) {
 	}
 	survey.Request.ReleaseHeld, survey.AsRunning = true, true
 	parents = slices.DeleteFunc(parents, func(parent *object.Object) bool { return parent != nil && parent.Deleting })
+	var undecided sync.Map
 	perParent, err := eachPlan(ctx, p.streams, survey, parents, func(planned *plan.Plan, view *live.View) (removals []removal) {
+		if planned.Suspended || slices.ContainsFunc(planned.Leftovers, func(l *plan.Leftover) bool { return l.Fate == plan.Undecided }) {
+			undecided.Store(planned.Subject()+" is left out: "+planned.Verdict().Message, true)
+		}
 		for _, l := range planned.Leftovers {
-			if l.Next != nil {
+			// -n cannot narrow parents that have no namespace, so it narrows their children.
+			if in := p.scope.Namespace; l.Next != nil && (in == "" || in == planned.Namespace() || in == l.Live.Namespace) {
 				removals = append(removals, removal{l, planned.Subject(), view})
 			}
 		}
 		return removals
 	})
+	p.gaps = nil
+	for gap := range undecided.Range {
+		p.gaps = append(p.gaps, report.OneLine(fmt.Sprint(gap)))
+	}
+	for _, problem := range survey.Problems() {
+		if !errors.Is(problem, plan.ErrNotInstalled) {
+			p.gaps = append(p.gaps, problem.Error())
+		}
+	}
+	slices.Sort(p.gaps)
 	return survey, slices.Concat(perParent...), err
 }
 

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
+	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -56,7 +58,9 @@ Logs go to standard error: as JSON, or readable on a terminal.`,
 		options.Rules, options.StateNamespace, options.Log = rules.path, cmp.Or(connection.stateNamespace, namespace), newLogger(s, level.value)
 		klog.SetSlogLogger(slog.New(zerolog.NewSlogHandler(options.Log.Level(max(options.Log.GetLevel(), zerolog.InfoLevel)))))
 		tuneGC(operatorGCPercent)
-		if err := dynamicctl.Run(cmd.Context(), config, options); err != nil {
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+		if err := dynamicctl.Run(ctx, config, options); err != nil {
 			options.Log.Error().Err(err).Msg("stopped")
 			return errLogged
 		}
@@ -92,7 +96,7 @@ func printChildren(ctx context.Context, s streams, rules *rulesFlag, flags *conn
 			return err
 		}
 		if shard != "" {
-			parents = slices.DeleteFunc(parents, func(p *object.Object) bool { return p == nil || p.Label(object.ShardLabel) != shard })
+			parents = ofShard(parents, shard)
 		}
 		renderings, err := eachPlan(ctx, s, survey, parents, func(p *plan.Plan, _ *live.View) report.Rendering { return renderer.Render(p) })
 		if err != nil {

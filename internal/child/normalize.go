@@ -20,18 +20,15 @@ var serverMetadata = []string{
 
 // Normalize turns a rendered template into a manifest that applies the same way every time.
 func Normalize(rendered map[string]any, t object.Type, ref object.Ref) (map[string]any, error) {
-	body := object.Map(DropNulls(rendered))
+	body := DropNulls(rendered)
 	for key, own := range map[string]string{"apiVersion": t.APIVersion, "kind": t.Kind} {
 		if given, set := body[key]; set && given != own {
 			return nil, fmt.Errorf("the template's %s differs from the entry's", key)
 		}
 		body[key] = own
 	}
-	metadata := object.Map(body, "metadata")
-	if metadata == nil {
-		metadata = map[string]any{}
-		body["metadata"] = metadata
-	}
+	metadata := DropNulls(object.Map(body, "metadata"))
+	body["metadata"] = metadata
 	for _, key := range serverMetadata {
 		delete(metadata, key)
 	}
@@ -50,9 +47,12 @@ func Normalize(rendered map[string]any, t object.Type, ref object.Ref) (map[stri
 		}
 	}
 	for _, key := range []string{"labels", "annotations"} {
-		maps.DeleteFunc(object.Map(metadata, key), func(name string, _ any) bool { return IsOurMark(name) })
+		marks := maps.Clone(object.Map(metadata, key))
+		maps.DeleteFunc(marks, func(name string, _ any) bool { return IsOurMark(name) })
+		if metadata[key] = marks; len(marks) == 0 {
+			delete(metadata, key)
+		}
 	}
-	dropEmptyMetadata(metadata)
 	if t == object.Secret {
 		return FoldStringData(body), nil
 	}
@@ -65,36 +65,49 @@ func IsOurMark(key string) bool {
 		strings.HasPrefix(key, object.PatchPrefix) || strings.HasPrefix(key, object.StatePrefix)
 }
 
-// DropNulls copies a value without the null fields of its maps, which an apply refuses.
-func DropNulls(value any) any {
-	switch value := value.(type) {
-	case map[string]any:
-		fields := make(map[string]any, len(value))
-		for key, field := range value {
-			if field != nil {
-				fields[key] = DropNulls(field)
-			}
-		}
-		dropEmptyMetadata(object.Map(fields, "metadata"))
-		return fields
-	case []any:
-		items := make([]any, len(value))
-		for i, item := range value {
-			items[i] = DropNulls(item)
-		}
-		return items
-	}
-	return value
+// DropNulls returns a map without null fields at any depth, which an apply refuses, and without
+// empty parts of metadata, which the server does not store and would count as a change each time.
+// Only its top level is the caller's to change, since what needs no cleaning is shared.
+func DropNulls(fields map[string]any) map[string]any {
+	cleaned, _ := clean(fields, false)
+	top := make(map[string]any, len(fields)+2)
+	maps.Copy(top, object.Map(cleaned))
+	return top
 }
 
-// dropEmptyMetadata removes what the server does not store, and would count as a change each time.
-func dropEmptyMetadata(metadata map[string]any) {
-	for _, key := range []string{"labels", "annotations", "finalizers", "ownerReferences"} {
-		if isEmpty(metadata[key]) {
-			delete(metadata, key)
+func clean(value any, isMetadata bool) (cleaned any, changed bool) {
+	switch v := value.(type) {
+	case map[string]any:
+		for key, field := range v {
+			field, differs := clean(field, key == "metadata")
+			drop := field == nil || isMetadata && isEmpty(field) && slices.Contains(optionalMetadata, key)
+			if !changed && (drop || differs) {
+				v, changed = maps.Clone(v), true
+			}
+			if drop {
+				delete(v, key)
+			} else if differs {
+				v[key] = field
+			}
+		}
+		return v, changed
+	case []any:
+		for i, item := range v {
+			if item, differs := clean(item, false); differs {
+				if !changed {
+					v, changed = slices.Clone(v), true
+				}
+				v[i] = item
+			}
+		}
+		if changed {
+			return v, true
 		}
 	}
+	return value, false
 }
+
+var optionalMetadata = []string{"labels", "annotations", "finalizers", "ownerReferences"}
 
 func isEmpty(value any) bool {
 	switch value := value.(type) {

@@ -80,3 +80,29 @@ func TestCRDIsNeverDeleted(t *testing.T) {
 	e.cli("release", "$RULE", "--yes")
 	kept()
 }
+
+func TestSchemaMayRelateItsFields(t *testing.T) {
+	e := newEnv(t)
+	e.rule(`
+		parent:
+		  apiVersion: $GROUP/v1
+		  kind: Range
+		  schema:
+		    properties: {min: {type: integer, default: 1}, max: {type: integer, default: 2}}
+		    x-kubernetes-validations: [{rule: self.min <= self.max}]`)
+	e.start()
+	e.apply(`{apiVersion: $GROUP/v1, kind: Range, metadata: {name: a}, spec: {}}`)
+	e.expectReady("Range/a")
+}
+
+func TestSomebodyElsesCRDIsNotOverwrittenUnasked(t *testing.T) {
+	e := newEnv(t)
+	e.ensureApp()
+	e.rule(`parent: {apiVersion: $GROUP/v1, kind: App, schema: {properties: {text: {type: string}}}}`)
+	e.start()
+	e.expectLog("somebody else installed the CRD")
+	e.none(e.writes().Resource("customresourcedefinitions"))
+
+	e.patch("CustomResourceDefinition/apps.$GROUP", `metadata: {annotations: {dynamicctl.dev/schema: adopt}}`)
+	e.expectLog("installed the CRD", `"level":"info"`)
+}

@@ -276,3 +276,22 @@ func changesBetween(before, after map[string]unstructured.Unstructured) []string
 	slices.Sort(changes)
 	return changes
 }
+
+func TestDiffOfAFilePredictsKubectlApply(t *testing.T) {
+	e := newEnv(t)
+	e.rule(`children: [{id: c, apiVersion: v1, kind: ConfigMap, template: {data: {team: '${.metadata.labels.team}', size: '${.spec.size}'}}}]`)
+	// The size was set by another client, and the label by the last kubectl apply.
+	e.apply(`
+		apiVersion: $GROUP/v1
+		kind: App
+		metadata:
+		  name: a
+		  labels: {team: blue}
+		  annotations: {kubectl.kubernetes.io/last-applied-configuration: '{"metadata":{"name":"a","labels":{"team":"blue"}},"spec":{}}'}
+		spec: {size: large}`)
+	e.start()
+	e.exists("ConfigMap/a")
+	diff := e.tryCLI(e.expand(`{apiVersion: $GROUP/v1, kind: App, metadata: {name: a}, spec: {}}`), "diff", "-f", "-").stdout
+	e.mentions(diff, "-  team: blue")
+	e.omits(diff, "-  size: large")
+}

@@ -79,9 +79,11 @@ func TestTemplates(t *testing.T) {
 		`{"${.name}": 1, web: 2}`:   `two keys of this map are both "web"`,
 		`a: ${[nan]}`:               `the result is NaN`,
 		`a: ${infinite}`:            `which JSON does not have`,
-		`a: ${.big * .big}`:         `more than sixty-four bits`,
+		`a: ${.big * .big}`:         `more than 64 bits`,
 		`a: ${"/w==" | @base64d}`:   `not UTF-8`,
 		`a: ${.name`:                `t:1:4: ${ has no closing }`,
+		`a: echo ${HOME}`:           `for a literal ${, write $${`,
+		`a: echo ${X:-y}`:           `for a literal ${, write $${`,
 		`a: ${ }`:                   `the expression is empty`,
 		"a: >-\n  ${.n\n  | lengh}": `t:3:5: function not defined: lengh/0; did you mean "length"?`,
 		`a: ${.n | now}`:            `t:1:11: now is not available`,
@@ -171,6 +173,7 @@ func TestErrorsShowNoPartOfASecret(t *testing.T) {
 		`$secret.data.k | duration`:               "details are hidden",
 		`error("bad \($secret.data.k[1:])")`:      "error (details are hidden",
 		`$secret.data.k | error("it is too old")`: "it is too old",
+		`$secret.data.nope | @base64d`:            "@base64d is given null",
 		`$secret.metadata.name + 1`:               `cannot add: string ("db") and number (1)`,
 	} {
 		_, err := evaluate(t, source, &testScope{})

@@ -16,6 +16,7 @@ const (
 	wholeGuard     = "__whole"   // the size of a value that is about to be written out
 	productGuard   = "__product" // "text" * n
 	joinGuard      = "__join"    // a separator times the length of a list
+	nullGuard      = "__present" // base64 of null, which jq would take for the text "null"
 	indexGuard     = "__index"   // a path that is about to be assigned
 )
 
@@ -31,6 +32,12 @@ func guardOptions() []gojq.CompilerOption {
 		})
 	}
 	return []gojq.CompilerOption{
+		gojq.WithFunction(nullGuard, 1, 1, func(input any, args []any) any {
+			if input == nil {
+				return plainError(object.Text(args[0]) + " is given null; is a key missing?")
+			}
+			return input
+		}),
 		define(sizedGuard, 0, func(m *meter, input any, _ []any) { m.sized(input) }),
 		define(wholeGuard, 0, func(m *meter, input any, _ []any) { m.whole(input) }),
 		define(productGuard, 2, func(m *meter, _ any, args []any) {

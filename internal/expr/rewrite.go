@@ -103,6 +103,9 @@ func (w *rewriter) term(t *gojq.Term, scope bound) {
 			if t.Str != nil {
 				return pipe(format, guard(sizedGuard))
 			}
+			if strings.HasPrefix(format.Term.Format, "@base64") {
+				format = pipe(call(nullGuard, literal(format.Term.Format)), format)
+			}
 			return pipe(guard(wholeGuard), format, guard(sizedGuard))
 		})
 	case gojq.TermTypeObject:

@@ -57,6 +57,11 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.Cause }
 
+// plainError is an error that quotes no value, and so needs no hiding.
+type plainError string
+
+func (e plainError) Error() string { return string(e) }
+
 // run is one evaluation.
 type run struct {
 	meter
@@ -161,7 +166,7 @@ func (e *Expression) failure(r *run, err error) error {
 	}
 	message := strings.TrimPrefix(err.Error(), "error: ")
 	// jq quotes the start of the offending value, and a part of a secret cannot be scrubbed later.
-	if r.secret && (!isRaised || !strings.Contains(e.Canonical(), string(object.Encode(message)))) {
+	if _, plain := errors.AsType[plainError](err); r.secret && !plain && (!isRaised || !strings.Contains(e.Canonical(), string(object.Encode(message)))) {
 		if cut := strings.IndexAny(message, `"'([{0123456789`); cut >= 0 || isRaised {
 			if isRaised {
 				message, cut = "error", len("error")
@@ -178,7 +183,7 @@ func normalize(value any) (result any, changed bool, err error) {
 	switch v := value.(type) {
 	case string:
 		if !utf8.ValidString(v) {
-			return nil, false, errors.New("the result is not UTF-8 text; keep binary data in base64")
+			return nil, false, plainError("the result is not UTF-8 text; keep binary data in base64")
 		}
 	case float64:
 		if math.IsNaN(v) || math.IsInf(v, 0) {
@@ -187,7 +192,7 @@ func normalize(value any) (result any, changed bool, err error) {
 		return object.Number(v), true, nil
 	case *big.Int:
 		if !v.IsInt64() {
-			return nil, false, errors.New("the result is an integer of more than sixty-four bits; use tostring")
+			return nil, false, plainError("the result is an integer of more than 64 bits; use tostring")
 		}
 		return int(v.Int64()), true, nil
 	case json.Number:

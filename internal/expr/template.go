@@ -2,6 +2,7 @@ package expr
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -70,6 +71,8 @@ func (l *Library) Template(node document.Node, report func(*document.Error)) *Te
 	return t
 }
 
+var shellVariable = regexp.MustCompile(`^[A-Za-z_][A-Z0-9_]*([:#%/-].*)?$`)
+
 func (l *Library) text(text string, place document.Place, typed bool, report func(*document.Error)) *Template {
 	t := &Template{Place: place}
 	segments, err := scan(text)
@@ -86,6 +89,9 @@ func (l *Library) text(text string, place document.Place, typed bool, report fun
 		}
 		expression, problem := l.Compile(segment.text, place.Find("${"))
 		if problem != nil {
+			if shellVariable.MatchString(segment.text) {
+				problem.Message += "; for a literal ${, write $${"
+			}
 			report(problem)
 			continue
 		}

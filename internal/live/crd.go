@@ -33,6 +33,10 @@ func PlanCRD(ctx context.Context, client *cluster.Client, r *rule.Rule) (wanted 
 		return nil, installed, err
 	}
 	if installed != nil {
+		if installed.Annotation(schemaAnnotation) == "" {
+			return nil, installed, fmt.Errorf("%w: somebody else installed the CRD %s; leave the schema out, or hand the CRD over with the annotation %s=adopt",
+				ErrRefused, installed.Name, schemaAnnotation)
+		}
 		if err := checkNothingIsDropped(ctx, client, installed, schema.Kinds(r.Parent.CRD)[0]); err != nil {
 			return nil, installed, err
 		}
@@ -50,7 +54,7 @@ func InstallCRD(ctx context.Context, client *cluster.Client, r *rule.Rule) (bool
 		Type: object.CRD, Ref: object.CRD.Ref("", object.Text(wanted, "metadata", "name")),
 		PatchType: types.ApplyPatchType, Body: object.Encode(wanted), Manager: object.Manager,
 	})
-	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || err != nil && !apierrors.IsForbidden(err) && !IsTransient(err) {
+	if err != nil && !apierrors.IsForbidden(err) && !IsTransient(err) {
 		err = fmt.Errorf("%w: %w", ErrRefused, err)
 	}
 	return err == nil, err

@@ -4,6 +4,7 @@ package live
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -152,7 +153,7 @@ func (s *Site) childChanged(before, after *object.Object) {
 func (s *Site) Parent(key string) (*object.Object, error) {
 	namespace, _ := object.SplitKey(key)
 	for _, set := range s.watches.Load().parents {
-		if set.Namespace == "" || namespace == "" || set.Namespace == namespace {
+		if set.Namespace == "" || set.Namespace == namespace {
 			return set.Get(key)
 		}
 	}
@@ -162,10 +163,14 @@ func (s *Site) Parent(key string) (*object.Object, error) {
 // Parents lists the parents.
 func (s *Site) Parents() ([]*object.Object, error) {
 	var parents []*object.Object
-	for _, set := range s.watches.Load().parents {
+	w := s.watches.Load()
+	for _, set := range w.parents {
 		listed, err := set.List()
 		if err != nil {
 			return nil, err
+		}
+		if len(listed) > 0 && listed[0].Namespace == "" && w.rule.Parent.Namespaces != nil {
+			return nil, fmt.Errorf("%s is cluster-scoped, so parent.namespaces selects none of it", set.Type)
 		}
 		parents = append(parents, listed...)
 	}
@@ -184,9 +189,11 @@ func (s *Site) StampedParents() []string {
 // Problems lists why some of the watched kinds cannot be read.
 func (s *Site) Problems() []error {
 	var problems []error
-	w := s.watches.Load()
-	for _, set := range w.all() {
-		if _, err := set.Get(""); err != nil && set != w.crd.Load() {
+	if _, err := s.Parents(); err != nil {
+		problems = append(problems, err)
+	}
+	for _, set := range s.watches.Load().children {
+		if _, err := set.Get(""); err != nil {
 			problems = append(problems, err)
 		}
 	}

@@ -118,6 +118,10 @@ func (s *Survey) Edited(ctx context.Context, manifest map[string]any, namespace 
 	if stored != nil {
 		old := stored.Value()
 		value = object.With(manifest, object.Merge(object.Map(old, "metadata"), object.Map(manifest, "metadata")), "metadata")
+		// With its own record of the last apply, kubectl removes just what that had, and keeps the rest.
+		if last := object.Map(object.Decode(stored.Annotation(object.LastApplied))); last != nil {
+			value = object.Merge(object.Merge(old, removals(last, manifest)), manifest)
+		}
 		value = object.With(value, old["status"], "status")
 	}
 	value = kind.Schema.Admit(value, nil)
@@ -125,6 +129,21 @@ func (s *Survey) Edited(ctx context.Context, manifest map[string]any, namespace 
 		value = object.With(value, stored.Generation+1, "metadata", "generation")
 	}
 	return object.FromValue(value), nil
+}
+
+// removals is the merge patch that removes the fields which one manifest has and the next lacks.
+func removals(last, next map[string]any) map[string]any {
+	patch := map[string]any{}
+	for key, value := range last {
+		inner, isMap := value.(map[string]any)
+		// Others add to labels and annotations, so there kubectl removes key by key.
+		if isMap && (next[key] != nil || key == "labels" || key == "annotations") {
+			patch[key] = removals(inner, object.Map(next, key))
+		} else if next[key] == nil {
+			patch[key] = nil
+		}
+	}
+	return patch
 }
 
 // Predict returns a child as it would be once all its writes are done, by asking the server for a

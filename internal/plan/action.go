@@ -68,8 +68,11 @@ type Action struct {
 	Hash string
 }
 
-// take adds an action to the plan, unless it has just failed. It returns that failure.
+// take adds an action to the plan, or returns why not.
 func (p *planner) take(action *Action) *Hold {
+	if p.blocked != nil {
+		return p.blocked
+	}
 	if failure, failed := p.Failures[action.Ref]; failed && failure.Hash == action.Hash {
 		return &failure.Hold
 	}

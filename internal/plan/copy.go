@@ -5,20 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/dynamicctl/dynamicctl/internal/object"
 )
 
-// trackingKeys begin the labels and annotations by which other tools recognise their own objects.
+// trackingKey matches the labels and annotations by which other tools recognise their own objects.
 // On a copy they would make that tool prune it.
-var trackingKeys = []string{
-	object.LastApplied, "applyset.kubernetes.io/",
-	"meta.helm.sh/", "helm.sh/", "app.kubernetes.io/managed-by", "app.kubernetes.io/instance",
-	"argocd.argoproj.io/", "kustomize.toolkit.fluxcd.io/", "helm.toolkit.fluxcd.io/",
-	"kubernetes.io/service-account.", "kubernetes.io/legacy-token-", "pv.kubernetes.io/", "deployment.kubernetes.io/",
-}
+var trackingKey = regexp.MustCompile(`^(` + regexp.QuoteMeta(object.LastApplied) + `|app\.kubernetes\.io/(managed-by|instance)` +
+	`|argocd\.argoproj\.io/(instance|tracking-id|installation-id|hook.*|sync-.*)|kubernetes\.io/(service-account\.|legacy-token-).*` +
+	`|((meta\.)?helm\.sh|(kustomize|helm)\.toolkit\.fluxcd\.io|(applyset|pv|deployment)\.kubernetes\.io)/.*)$`)
 
 // allocatedFields are given to one object by the cluster, so a copy must get its own.
 var allocatedFields = map[string][][]string{
@@ -111,9 +109,7 @@ func copyContent(source map[string]any) map[string]any {
 	metadata := map[string]any{}
 	for _, key := range []string{"labels", "annotations"} {
 		kept := maps.Clone(object.Map(source, "metadata", key))
-		maps.DeleteFunc(kept, func(name string, _ any) bool {
-			return slices.ContainsFunc(trackingKeys, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-		})
+		maps.DeleteFunc(kept, func(name string, _ any) bool { return trackingKey.MatchString(name) })
 		metadata[key] = kept
 	}
 	content["metadata"] = metadata

@@ -76,6 +76,9 @@ func (p *planner) entry(e *rule.Entry) *Entry {
 		if twin := p.wanted[c.Ref]; twin != nil {
 			// Neither is written, since either could be the mistake.
 			c.Hold = holdf(RenderFailed, "is wanted twice, by %s and by %s", twin.Entry.ID, e.ID)
+			if twin.Entry == entry {
+				c.Hold = holdf(RenderFailed, "is wanted twice, by two items of %s", e.ID)
+			}
 			twin.Hold, twin.inSync, c.inSync = c.Hold, false, false
 			twin.Entry.isCurrent, twin.Entry.isReady = nil, nil
 		}

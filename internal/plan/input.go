@@ -3,6 +3,7 @@ package plan
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
@@ -162,7 +163,7 @@ func (p *planner) place(namespaced bool, namespace string, pinned rule.Pinned, c
 // checkReach keeps whoever may edit a parent from using the operator's rights elsewhere.
 func (p *planner) checkReach(namespace string, pinned rule.Pinned, crossNamespace bool) error {
 	switch {
-	case p.Namespace() == "" || namespace == p.Namespace() || crossNamespace:
+	case p.Namespace() == "" || namespace == p.Namespace() || crossNamespace || slices.Contains(pinned.Namespaces, namespace):
 	case namespace == "" && !pinned.Name:
 		return errors.New("a namespaced parent may not choose a cluster-scoped object, unless the rule says crossNamespace: true")
 	case namespace != "" && !pinned.Namespace:

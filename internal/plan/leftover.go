@@ -173,8 +173,8 @@ func (p *planner) remove(l *Leftover, wait *Hold) {
 func (p *planner) mark(l *Leftover) {
 	f := p.newFrame()
 	value, err := l.entry.Mark.Render(f)
-	mark, isMap := child.DropNulls(value).(map[string]any)
-	if err == nil && !isMap {
+	mark := child.DropNulls(object.Map(value))
+	if err == nil && object.Map(value) == nil {
 		err = fmt.Errorf("mark must give a map, not %s", expr.Describe(value))
 	}
 	if l.Hold = f.outcome(err); l.Hold != nil {

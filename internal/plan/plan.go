@@ -122,7 +122,9 @@ type planner struct {
 	wanted   map[object.Ref]*Child
 	rendered int // bytes
 	// holds are the reasons that concern no single entry or child.
-	holds   []*Hold
+	holds []*Hold
+	// blocked holds every action back. It is set by a suspend that cannot be evaluated, which may mean true.
+	blocked *Hold
 	verdict *Verdict
 }
 
@@ -136,7 +138,9 @@ func Make(request Request) *Plan {
 	if p.Suspended = p.suspended(); p.Suspended && p.Preview == Exact {
 		return p.Plan
 	}
-	blocked := len(p.holds) > 0 // A suspend that cannot be evaluated may mean true.
+	if len(p.holds) > 0 {
+		p.blocked = p.holds[0]
+	}
 
 	for _, e := range p.rule().Entries {
 		p.Entries = append(p.Entries, p.entry(e))
@@ -150,7 +154,7 @@ func Make(request Request) *Plan {
 	p.planLeftovers()
 	p.Plan.State = p.state.encode()
 
-	if p.Suspended || blocked {
+	if p.Suspended || p.blocked != nil {
 		p.Actions, p.Plan.State = nil, p.Request.State
 	} else {
 		p.AddFinalizer = p.needsFinalizer()

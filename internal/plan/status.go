@@ -70,11 +70,9 @@ func (p *planner) renderStatus(verdict Verdict, statusSchema *schema.Schema, gen
 		f.locals, scope = append(f.locals, local{"parent", expr.Value{Data: parent}}), rebased{f, parent}
 	}
 	rendered, failures := p.rule().Status.RenderOver(scope, old)
-	value, isMap := child.DropNulls(rendered).(map[string]any)
-	if !isMap {
-		if value = map[string]any{}; rendered != nil {
-			failures = append(failures, fmt.Errorf("the template must give a map, not %s", expr.Describe(rendered)))
-		}
+	value := child.DropNulls(object.Map(rendered))
+	if rendered != nil && object.Map(rendered) == nil {
+		failures = append(failures, fmt.Errorf("the template must give a map, not %s", expr.Describe(rendered)))
 	}
 	for _, name := range slices.Sorted(maps.Keys(value)) {
 		field, _ := statusSchema.Field(name)

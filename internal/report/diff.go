@@ -157,7 +157,7 @@ func presentable(manifest map[string]any) map[string]any {
 		value := object.Get(manifest, "metadata", key)
 		if fields := maps.Clone(object.Map(value)); fields != nil {
 			maps.DeleteFunc(fields, func(name string, _ any) bool {
-				return child.IsOurMark(name) || name == "kubectl.kubernetes.io/last-applied-configuration"
+				return child.IsOurMark(name) || name == object.LastApplied
 			})
 			if value = fields; len(fields) == 0 {
 				continue

@@ -15,6 +15,7 @@ import (
 	"github.com/dynamicctl/dynamicctl/internal/document"
 	"github.com/dynamicctl/dynamicctl/internal/expr"
 	"github.com/dynamicctl/dynamicctl/internal/object"
+	"github.com/dynamicctl/dynamicctl/internal/schema"
 )
 
 // header is what Rule and RuleTest documents share.
@@ -114,6 +115,9 @@ func (c *compiler) checkParent() {
 	c.checkType(c.Parent.Source, c.Parent.Typed)
 	if c.Parent.Namespaces != nil && len(c.Parent.Namespaces) == 0 {
 		c.errorf(c.Parent.Source.Get("namespaces"), "namespaces is empty; leave it out to serve all namespaces")
+	}
+	if c.Parent.Scope == "Cluster" || !schema.Guess(c.Parent.Type()).Namespaced {
+		c.refuse(c.Parent.Source, "cannot narrow a cluster-scoped kind; use name or selector", "namespaces")
 	}
 	if c.Finalizer != "" && (len(content.IsLabelKey(c.Finalizer)) > 0 || !strings.Contains(c.Finalizer, "/")) {
 		c.errorf(spec.Get("finalizer"), "a finalizer is a name such as example.com/cleanup")

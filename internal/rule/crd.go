@@ -38,7 +38,9 @@ func (c *compiler) buildCRD() {
 	spec := object.Merge(map[string]any{"type": "object"}, p.Schema)
 	c.checkSchema(p.Source.Get("schema"), true)
 	root := map[string]any{"type": "object"}
-	if len(object.List(spec, "required")) > 0 {
+	// The server would check a default against these, and refuse the CRD.
+	constraints := []string{"required", "x-kubernetes-validations", "oneOf", "anyOf", "allOf", "not", "minProperties"}
+	if slices.ContainsFunc(constraints, func(keyword string) bool { return spec[keyword] != nil }) {
 		root["required"] = []any{"spec"}
 	} else if spec["default"] == nil {
 		// Without this, a parent that has no spec would get none of the defaults inside it.

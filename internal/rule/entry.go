@@ -117,6 +117,7 @@ func (c *compiler) expandCopy(copied *Copy) {
 	if copied.To == nil && copied.ToNamespaces == nil {
 		c.errorf(copied.Source, "a copy needs to or toNamespaces")
 	}
+	copied.Keys.Require() // A null must not mean all keys.
 	c.refuse(copied.Source, "does not go with a copy", "generate")
 	if c.Inputs == nil {
 		c.Inputs = map[string]*Input{}
@@ -134,9 +135,15 @@ func (c *compiler) expandCopy(copied *Copy) {
 			CrossNamespace: copied.CrossNamespace, Pinned: Pinned{Name: !hasJQ(copied.ToNamespaces)},
 		}
 	}
-	copied.Pinned.Namespace = !slices.ContainsFunc(copied.To.Require().Elements(), func(target *expr.Template) bool {
-		return !pinsNamespace(target)
-	})
+	copied.Pinned.Namespace = true
+	for _, target := range copied.To.Require().Elements() {
+		if pinsNamespace(target) {
+			namespace, _, _ := strings.Cut(target.Prefix(), "/")
+			copied.Pinned.Namespaces = append(copied.Pinned.Namespaces, namespace)
+		} else {
+			copied.Pinned.Namespace = false
+		}
+	}
 }
 
 // pinsNamespace tells whether a "namespace/name" template spells out its namespace.

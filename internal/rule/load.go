@@ -204,9 +204,14 @@ func SortProblems(problems []*document.Error) []*document.Error {
 func (s *Set) Rules(preferred map[string]*Rule) ([]*Rule, []*document.Error) {
 	var rules []*Rule
 	var problems []*document.Error
+	definers := map[string]*Rule{}
 	for _, file := range s.Files {
 		problems = append(problems, file.Problems...)
 		for _, r := range file.Rules {
+			if problem := claimCRD(definers, r); problem != nil {
+				problems = append(problems, problem)
+				continue
+			}
 			at, taken := slices.BinarySearchFunc(rules, r.Name, func(r *Rule, name string) int { return cmp.Compare(r.Name, name) })
 			if !taken {
 				rules = slices.Insert(rules, at, r)
@@ -219,6 +224,19 @@ func (s *Set) Rules(preferred map[string]*Rule) ([]*Rule, []*document.Error) {
 		}
 	}
 	return rules, problems
+}
+
+// claimCRD refuses a second rule that defines a kind differently, since each would undo the other's CRD.
+func claimCRD(definers map[string]*Rule, r *Rule) *document.Error {
+	if r.Parent == nil || r.Parent.CRD == nil {
+		return nil
+	}
+	kind := r.Parent.Type().GroupKind().String()
+	first := cmp.Or(definers[kind], r)
+	if definers[kind] = first; first.Name == r.Name || object.Equal(first.Parent.CRD, r.Parent.CRD) {
+		return nil
+	}
+	return r.Parent.Source.Get("schema").Errorf("the rule %s defines %s already, and differently; leave the schema out here", first.Name, kind)
 }
 
 // CRDs returns the definitions in the directory: those in files, and those that rules bring.

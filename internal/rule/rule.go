@@ -107,7 +107,11 @@ type Input struct {
 }
 
 // Pinned says which parts of a target's identity the rule gives as literals.
-type Pinned struct{ Namespace, Name bool }
+type Pinned struct {
+	Namespace, Name bool
+	// Namespaces are those that a copy spells out, beside any that it computes.
+	Namespaces []string
+}
 
 // HTTP is a request.
 type HTTP struct {
@@ -285,6 +289,6 @@ func (r *Rule) FinalizerName() string {
 func (r *Rule) Serves(o *object.Object) bool {
 	p := r.Parent
 	return p != nil && o.GroupKind() == p.Type().GroupKind() && (p.Name == "" || p.Name == o.Name) &&
-		(p.Namespaces == nil || o.Namespace == "" || slices.Contains(p.Namespaces, o.Namespace)) &&
+		(p.Namespaces == nil || slices.Contains(p.Namespaces, o.Namespace)) &&
 		(p.Selector == nil || p.Selector.Matches(labels.Set(o.Labels())))
 }

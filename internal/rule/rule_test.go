@@ -65,6 +65,7 @@ func TestMistakesAreNamedWithTheirPosition(t *testing.T) {
 		`inputs: {a: {CM, name: }}`:                                                   `name is empty`,
 		`inputs: {a: {http: {url: "https://${.host}/x"}}}`:                            `needs hosts`,
 		`inputs: {a: {http: {url: "https://a.io${.rest}"}}}`:                          `needs hosts`,
+		`copies: [{kind: Secret, source: a/b, to: c, generate: [{type: CA}]}]`:        `generate does not go with a copy`,
 		`include: [../x.jq]`:                                                          `include takes .jq files`,
 		`defs: "def f: nope;"`:                                                        `function not defined: nope/0`,
 		"include: lib.jq\nstatus: {a: '${suffix}'}":                                   `lib.jq:1:13: unknown variable $tail`,
