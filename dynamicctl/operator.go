@@ -83,7 +83,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if o.lease != nil {
 		o.Log.Info().Msg("standing by until this process is the leader")
 		if o.lease.Acquire(ctx, func(err error) { o.Log.Error().Err(err).Msg("cannot take part in the election") }) != nil {
-			return nil //nolint:nilerr // The context has ended.
+			return nil // The context has ended.
 		}
 		o.Log.Info().Msg("leading")
 		go func() { lost <- o.lease.Keep(work) }()

@@ -129,7 +129,7 @@ func (p *pass) parent() (parent *object.Object, found bool, err error) {
 		p.runner.forget(p.task)
 		return nil, false, nil
 	case err != nil || parent != nil && parent.Type() != spec.Type():
-		return nil, false, nil //nolint:nilerr // The runner reports it, and wakes all tasks once the parents are known.
+		return nil, false, nil // The runner reports it, and wakes all tasks once the parents are known.
 	case parent == nil:
 		parent, err = p.departed(spec.Type())
 		return parent, parent != nil, err

@@ -25,7 +25,7 @@ type runner struct {
 	*operator
 	name string
 	site *live.Site
-	ctx  context.Context //nolint:containedctx // It is the runner's lifetime, which its tasks share.
+	ctx  context.Context // It is the runner's lifetime, which its tasks share.
 	stop context.CancelFunc
 
 	// offered is the latest revision from the files.

@@ -19,7 +19,7 @@ type Cache struct {
 	// Trouble, if set, is told when a watch has failed several times in a row.
 	Trouble func(t object.Type, err error)
 
-	ctx context.Context //nolint:containedctx // It ends the watches, which outlive the calls that start them.
+	ctx context.Context // It ends the watches, which outlive the calls that start them.
 
 	mu    sync.Mutex
 	sets  map[Query]*Set

@@ -1,7 +1,7 @@
 package expr
 
 import (
-	"crypto/md5" //nolint:gosec // Rules reproduce other programs' checksums with it.
+	"crypto/md5" // Rules reproduce other programs' checksums with it.
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"

@@ -54,7 +54,7 @@ func limitf(format string, args ...any) *LimitError { return &LimitError{fmt.Spr
 // meter is the context of one evaluation. gojq calls Done before each instruction, which makes
 // it a step counter that needs no timer and no goroutine.
 type meter struct {
-	context.Context //nolint:containedctx // The meter is a context, and embeds the empty one.
+	context.Context // The meter is a context, and embeds the empty one.
 
 	steps     int
 	nextCheck int

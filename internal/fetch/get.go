@@ -135,7 +135,7 @@ func nestsTooDeep(text string) bool {
 // newClient shares nothing with the cluster's client, so no cluster credential can be sent. It uses
 // no proxy, behind which the address could not be checked.
 func newClient(request plan.FetchRequest) (*http.Client, error) {
-	config := &tls.Config{InsecureSkipVerify: request.Insecure} //nolint:gosec // The rule asks for it.
+	config := &tls.Config{InsecureSkipVerify: request.Insecure} // The rule asks for it.
 	if request.CABundle != "" {
 		if request.Insecure {
 			return nil, errors.New("caBundle and insecure cannot be used together")

@@ -74,7 +74,7 @@ func (in *Input) load(ctx context.Context) error {
 	}
 	if body != nil {
 		if in.document, err = Decode(body); err != nil {
-			return nil //nolint:nilerr // What is stored is of no use, so it is fetched again.
+			return nil // What is stored is of no use, so it is fetched again.
 		}
 	}
 	in.stored, in.digest = *stored, sha256.Sum256(body)

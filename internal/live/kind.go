@@ -38,7 +38,7 @@ func (s *Site) Kind(ctx context.Context, t object.Type) (schema.Kind, error) {
 		kind.Schema = schema.Open
 	}
 	if err != nil || len(definitions) == 0 {
-		return kind, nil //nolint:nilerr // A rule may lack the right to read CRDs.
+		return kind, nil // A rule may lack the right to read CRDs.
 	}
 	if known := s.kind.Load(); known != nil && known.from == definitions[0] && known.Type == t {
 		return known.Kind, nil

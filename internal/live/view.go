@@ -21,7 +21,7 @@ type View struct {
 	// CountFetch is told of each HTTP request. It may be nil.
 	CountFetch func(input, class string)
 
-	ctx    context.Context //nolint:containedctx // The planner is pure, and has none to pass.
+	ctx    context.Context // The planner is pure, and has none to pass.
 	site   *Site
 	parent string
 	wake   func()

@@ -56,7 +56,7 @@ func (c *Cluster) kind(t object.Type) schema.Kind {
 		kind = c.catalog.Kind(t)
 		c.guessed.Store(t, kind)
 	}
-	return kind.(schema.Kind) //nolint:forcetypeassert // Nothing else is stored.
+	return kind.(schema.Kind) // Nothing else is stored.
 }
 
 // Ref tells where a manifest goes.

@@ -30,7 +30,7 @@ var requiredKeys = map[string][]string{
 	"kubernetes.io/dockerconfigjson": {".dockerconfigjson"}, "kubernetes.io/dockercfg": {".dockercfg"},
 }
 
-const serviceAccountToken = "kubernetes.io/service-account-token" //nolint:gosec // It is a type of Secret.
+const serviceAccountToken = "kubernetes.io/service-account-token" // It is a type of Secret.
 
 // copyTargets gives a copy's items, each {namespace, name, source}.
 func (r renderer) copyTargets() ([]any, error) {

@@ -148,11 +148,10 @@ func TestRolloutsKeepTheirOrderAndEnd(t *testing.T) {
 		if rapid.IntRange(0, 4).Draw(t, "install first") > 0 {
 			m.finish(t)
 		}
-		someChild := func(t *rapid.T) *object.Object {
-			if len(m.objects) == 0 {
-				t.Skip("there is no child to draw")
+		reportSome := func(t *rapid.T, ready bool) {
+			if len(m.objects) > 0 {
+				m.report(m.sorted()[rapid.IntRange(0, len(m.objects)-1).Draw(t, "child")], ready)
 			}
-			return m.sorted()[rapid.IntRange(0, len(m.objects)-1).Draw(t, "child")]
 		}
 		t.Repeat(map[string]func(*rapid.T){
 			"upgrade or revert": func(t *rapid.T) {
@@ -165,8 +164,8 @@ func TestRolloutsKeepTheirOrderAndEnd(t *testing.T) {
 				m.writeSpec()
 			},
 			"reconcile":     func(t *rapid.T) { m.step(t, always) },
-			"child is well": func(t *rapid.T) { m.report(someChild(t), true); m.step(t, always) },
-			"child breaks":  func(t *rapid.T) { m.report(someChild(t), false) },
+			"child is well": func(t *rapid.T) { reportSome(t, true); m.step(t, always) },
+			"child breaks":  func(t *rapid.T) { reportSome(t, false) },
 			"killed in a pass": func(t *rapid.T) {
 				m.step(t, func(*plan.Action) bool { return rapid.Bool().Draw(t, "written") })
 				m.memo = &plan.Memo{}

@@ -78,9 +78,9 @@ func (s *Set) walk(root, relative string, seen map[string]bool) ([]string, error
 	case err != nil && relative == "":
 		return nil, err
 	case err != nil && isRuleFile:
-		return []string{relative}, nil //nolint:nilerr // Reading it reports the broken link.
+		return []string{relative}, nil // Reading it reports the broken link.
 	case err != nil || seen[resolved]:
-		return nil, nil //nolint:nilerr // A broken link that names no rule file is none of our business.
+		return nil, nil // A broken link that names no rule file is none of our business.
 	}
 	info, err := os.Stat(resolved)
 	if err != nil {
@@ -96,7 +96,7 @@ func (s *Set) walk(root, relative string, seen map[string]bool) ([]string, error
 	seen[resolved] = true
 	entries, err := os.ReadDir(path)
 	if err != nil && relative != "" {
-		return []string{relative}, nil //nolint:nilerr // Reading it reports the problem, which stops no other file.
+		return []string{relative}, nil // Reading it reports the problem, which stops no other file.
 	}
 	s.Directories = append(s.Directories, path)
 	var files []string

@@ -75,11 +75,11 @@ func (s *Store) LoadAnswer(ctx context.Context, id AnswerID) (*Answer, []byte, e
 	}
 	reader, err := gzip.NewReader(bytes.NewReader(compressed))
 	if err != nil {
-		return nil, nil, nil //nolint:nilerr // A damaged body is no answer, and is fetched again.
+		return nil, nil, nil // A damaged body is no answer, and is fetched again.
 	}
 	body, err := io.ReadAll(reader)
 	if err != nil {
-		return nil, nil, nil //nolint:nilerr // Likewise.
+		return nil, nil, nil // Likewise.
 	}
 	return answer, body, nil
 }
