@@ -5,17 +5,16 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/dynamicctl/dynamicctl/internal/document"
 	"github.com/dynamicctl/dynamicctl/internal/fetch"
 	"github.com/dynamicctl/dynamicctl/internal/object"
 	"github.com/dynamicctl/dynamicctl/internal/offline"
+	"github.com/dynamicctl/dynamicctl/internal/parallel"
 	"github.com/dynamicctl/dynamicctl/internal/plan"
 	"github.com/dynamicctl/dynamicctl/internal/rule"
 	"github.com/dynamicctl/dynamicctl/internal/schema"
@@ -92,7 +91,7 @@ func (f *offlineFlags) cluster(s streams, crds []map[string]any, rules []*rule.R
 		err    error
 	}
 	var notes []string
-	for _, result := range inParallel(manifests, func(manifest document.Manifest) admission {
+	for _, result := range parallel.Map(manifests, func(manifest document.Manifest) admission {
 		admitted, notes, err := cluster.Admit(manifest)
 		return admission{admitted, notes, err}
 	}) {
@@ -122,21 +121,4 @@ func addAnswer(cluster *offline.Cluster, flag string, rules []*rule.Rule) error 
 	body, err := fetch.Decode([]byte(file.Text))
 	cluster.Answers[name] = plan.Answer{Document: body, FetchedAt: offline.Now}
 	return err
-}
-
-// inParallel maps a list on all cores.
-func inParallel[In, Out any](inputs []In, work func(In) Out) []Out {
-	outputs := make([]Out, len(inputs))
-	var group errgroup.Group
-	workers := min(runtime.GOMAXPROCS(0), len(inputs))
-	for worker := range workers {
-		group.Go(func() error {
-			for i := worker; i < len(inputs); i += workers {
-				outputs[i] = work(inputs[i])
-			}
-			return nil
-		})
-	}
-	_ = group.Wait() // The work returns no error.
-	return outputs
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dynamicctl/dynamicctl/internal/object"
+	"github.com/dynamicctl/dynamicctl/internal/parallel"
 	"github.com/dynamicctl/dynamicctl/internal/report"
 	"github.com/dynamicctl/dynamicctl/internal/rule"
 )
@@ -47,7 +48,7 @@ cluster. A child that would wait is printed too, with a note on standard error.`
 			if err != nil {
 				renderings = append(renderings, report.Rendering{Failures: []string{err.Error()}})
 			}
-			renderings = append(renderings, inParallel(parents, func(parent *object.Object) report.Rendering {
+			renderings = append(renderings, parallel.Map(parents, func(parent *object.Object) report.Rendering {
 				return renderer.Render(cluster.Plan(r, parent))
 			})...)
 		}

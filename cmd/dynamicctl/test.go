@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dynamicctl/dynamicctl/internal/offline"
+	"github.com/dynamicctl/dynamicctl/internal/parallel"
 	"github.com/dynamicctl/dynamicctl/internal/report"
 	"github.com/dynamicctl/dynamicctl/internal/rule"
 	"github.com/dynamicctl/dynamicctl/internal/schema"
@@ -49,7 +50,7 @@ func testCommand(s streams) *cobra.Command {
 		var reports []testReport
 		for _, file := range loaded.Files {
 			tests := slices.DeleteFunc(slices.Clone(file.Tests), func(test *rule.Test) bool { return !pattern.MatchString(test.Name) })
-			results := inParallel(tests, func(test *rule.Test) offline.Result { return offline.RunTest(test, loaded.rules, catalog) })
+			results := parallel.Map(tests, func(test *rule.Test) offline.Result { return offline.RunTest(test, loaded.rules, catalog) })
 			outdated := slices.DeleteFunc(slices.Clone(results), func(r offline.Result) bool { return r.Err != nil || r.Passed() })
 			if *update && len(outdated) > 0 {
 				if err := offline.Update(outdated); err != nil {

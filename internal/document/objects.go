@@ -2,13 +2,11 @@ package document
 
 import (
 	"errors"
-	"runtime"
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/dynamicctl/dynamicctl/internal/object"
+	"github.com/dynamicctl/dynamicctl/internal/parallel"
 )
 
 // MaxObjectsFile is the size limit of a file of Kubernetes objects.
@@ -22,21 +20,19 @@ type Manifest struct {
 
 // Manifests reads the Kubernetes objects in the file. A List gives its items.
 func (f *File) Manifests() ([]Manifest, error) {
-	chunks := f.chunks()
-	parsed := make([][]Manifest, len(chunks))
-	problems := make([]error, len(chunks))
-	var group errgroup.Group
-	workers := runtime.GOMAXPROCS(0)
-	for worker := range workers {
-		group.Go(func() error {
-			for i := worker; i < len(chunks); i += workers {
-				parsed[i], problems[i] = f.manifests(chunks[i])
-			}
-			return nil
-		})
+	type result struct {
+		manifests []Manifest
+		err       error
 	}
-	_ = group.Wait() // Errors are collected in file order instead.
-	return slices.Concat(parsed...), errors.Join(problems...)
+	var manifests []Manifest
+	var problems []error
+	for _, parsed := range parallel.Map(f.chunks(), func(c chunk) (r result) {
+		r.manifests, r.err = f.manifests(c)
+		return r
+	}) {
+		manifests, problems = append(manifests, parsed.manifests...), append(problems, parsed.err)
+	}
+	return manifests, errors.Join(problems...)
 }
 
 func (f *File) manifests(c chunk) ([]Manifest, error) {

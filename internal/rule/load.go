@@ -6,14 +6,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/dynamicctl/dynamicctl/internal/document"
 	"github.com/dynamicctl/dynamicctl/internal/object"
+	"github.com/dynamicctl/dynamicctl/internal/parallel"
 )
 
 // MaxFileSize is the size limit of a file in a rules directory.
@@ -52,16 +50,8 @@ func Load(root string) (*Set, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the rules: %w", err)
 	}
-	set.Files = make([]*File, len(paths))
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, path := range paths {
-		group.Go(func() error {
-			set.Files[i] = loadFile(filepath.Join(root, path), filepath.Join(actual, path))
-			return nil
-		})
-	}
-	return set, group.Wait()
+	set.Files = parallel.Map(paths, func(path string) *File { return loadFile(filepath.Join(root, path), filepath.Join(actual, path)) })
+	return set, nil
 }
 
 // IsManifestName tells whether a file in a directory is one to read.
