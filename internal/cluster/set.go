@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -33,6 +34,8 @@ type Set struct {
 	objects map[string]*object.Object
 	// stamped indexes the objects by their stamps.
 	stamped map[claimant][]*object.Object
+	// buried has the UIDs of objects that are known to be gone, until the watch has caught up.
+	buried  map[string]bool
 	sorted  []*object.Object
 	version string
 	err     error
@@ -94,11 +97,23 @@ func (s *Set) Put(o *object.Object) {
 			known.Inherit(o)
 			return false
 		}
-		return newer(o.ResourceVersion, s.version)
+		return newer(o.ResourceVersion, s.version) && !s.buried[o.UID]
 	})
 }
 
-// Drop removes an object that is known to be gone, or to have left the set.
+// Bury removes an object that is known to be gone. A watch that is behind may still bring older
+// versions of it, and a parent that came back that way would get children which nothing removes.
+func (s *Set) Bury(o *object.Object) {
+	s.change(o.Key(), nil, func(known *object.Object) bool {
+		if known == nil || known.UID != o.UID {
+			return false
+		}
+		s.buried[strings.Clone(o.UID)] = true
+		return true
+	})
+}
+
+// Drop removes an object that is known to have left the set.
 func (s *Set) Drop(o *object.Object) {
 	s.change(o.Key(), nil, func(known *object.Object) bool {
 		return known != nil && known.UID == o.UID && !newer(known.ResourceVersion, o.ResourceVersion)
@@ -171,6 +186,10 @@ func (s *Set) event(deleted bool, json, version string) {
 	if !passed {
 		s.version = version
 	}
+	uid := metadata.Get("uid").Str
+	if passed = passed || s.buried[uid]; deleted {
+		delete(s.buried, uid)
+	}
 	if passed || known == nil && deleted || known != nil && !newer(version, known.ResourceVersion) && (!deleted || version != known.ResourceVersion) {
 		s.mu.Unlock()
 		return
@@ -219,8 +238,13 @@ func (s *Set) load(ctx context.Context, restarting bool) (version string, err er
 			changes = append(changes, [2]*object.Object{s.replace(key, nil), nil})
 		}
 	}
+	// Only a list from before a deletion still has the object, and then its burial must hold.
+	buried := s.buried
+	s.buried = map[string]bool{}
 	for key, o := range fresh {
-		if known := s.objects[key]; known == nil || rewound || newer(o.ResourceVersion, known.ResourceVersion) {
+		if buried[o.UID] && !rewound {
+			s.buried[o.UID] = true
+		} else if known := s.objects[key]; known == nil || rewound || newer(o.ResourceVersion, known.ResourceVersion) {
 			changes = append(changes, [2]*object.Object{s.replace(key, o), o})
 		}
 	}

@@ -34,7 +34,7 @@ func (c *Cache) Watch(q Query, handler Handler) *Subscription {
 		ctx, stop := context.WithCancel(c.ctx)
 		s = &Set{
 			Query: q, cache: c, stop: stop, settled: make(chan struct{}),
-			objects: map[string]*object.Object{}, stamped: map[claimant][]*object.Object{},
+			objects: map[string]*object.Object{}, stamped: map[claimant][]*object.Object{}, buried: map[string]bool{},
 			err: fmt.Errorf("%s has not been listed yet", q.Type),
 		}
 		s.labels, _ = labels.Parse(q.Labels) // The server reports a selector that is not valid.

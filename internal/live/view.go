@@ -174,7 +174,7 @@ func (v *View) refresh(known *object.Object) (*object.Object, error) {
 	}
 	if now == nil || now.UID != known.UID {
 		for _, set := range v.site.setsOf(known) {
-			set.Drop(known)
+			set.Bury(known)
 		}
 	}
 	if now != nil {
