@@ -14,8 +14,9 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// The default is long because the garbage collector looks for new kinds only every 30 s.
-var patience = flag.Duration("patience", 2*time.Minute, "how long a test waits for one thing to happen")
+// The default is long because the garbage collector looks for new kinds only every 30 s, and until
+// it has found one, doubles its wait after each try: about 40 s, 80 s, 160 s.
+var patience = flag.Duration("patience", 6*time.Minute, "how long a test waits for one thing to happen")
 
 // jqHelpers are available in every expression of a test.
 const jqHelpers = `def condition($type): first(.status.conditions[]? | select(.type == $type)) // null;`
