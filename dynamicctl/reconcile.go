@@ -142,36 +142,3 @@ func (p *pass) parent() (parent *object.Object, found bool, err error) {
 func (p *pass) holds(parent *object.Object) bool {
 	return slices.ContainsFunc(parent.Finalizers(), func(name string) bool { return slices.Contains(p.revisions.Record.Finalizers, name) })
 }
-
-// departed deals with a parent that the watch does not show. It is gone, has moved to another shard,
-// or is no longer selected. In the last case its children stay as they are, but our finalizer must
-// not keep it for ever, so the parent is returned once it is being deleted.
-func (p *pass) departed(t object.Type) (*object.Object, error) {
-	p.outcome.Store(nil)
-	stamped, _ := p.view.Stamped()
-	if p.perform(plan.Orphans(stamped)); p.troubled {
-		return nil, nil
-	}
-	fetches := p.revisions.Record.Fetches
-	if p.unheld && !fetches {
-		p.runner.forget(p.task)
-		return nil, nil
-	}
-	parent, err := p.view.Get(t, t.Ref(object.SplitKey(p.key)), false)
-	switch {
-	case err != nil:
-		return nil, err
-	case parent != nil && parent.Label(object.ShardLabel) == p.runner.Shard && p.holds(parent):
-		if parent.Deleting {
-			return parent, nil
-		}
-		return nil, nil
-	case parent == nil && fetches:
-		p.view.Close()
-		if err := p.runner.store.DeleteAnswers(p.runner.ctx, p.runner.name, p.key); err != nil {
-			return nil, err
-		}
-	}
-	p.runner.forget(p.task)
-	return nil, nil
-}

@@ -204,16 +204,16 @@ func (r *runner) parentChanged(before, after *object.Object) {
 	r.wake(after.Key(), "", true)
 }
 
-func (r *runner) childChanged(key string, changed *object.Object) {
+func (r *runner) childChanged(changed *object.Object, claim *object.Claim, isNew bool) {
 	if r.revisions.Load() == nil {
 		return
 	}
 	r.tasksMu.Lock()
-	t := r.tasks[key]
+	t := r.tasks[claim.Parent]
 	r.tasksMu.Unlock()
 	// Without a task the parent is gone, another shard's, or about to be announced.
-	if t != nil || plan.Orphans([]*object.Object{changed}) != nil {
-		r.wake(key, changed.String()+" changed", true)
+	if t != nil || isNew && claim.Owner != "" || plan.ReleaseJobs(changed) != nil {
+		r.wake(claim.Parent, changed.String()+" changed", true)
 	}
 }
 

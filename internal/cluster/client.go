@@ -227,12 +227,16 @@ func (c *Client) TryCreate(ctx context.Context, t object.Type, namespace string,
 	return err
 }
 
-// Delete deletes this very object and no later one of its name. Its dependents follow, which for a
-// Job is not the default.
-func (c *Client) Delete(ctx context.Context, o *object.Object) error {
+// Delete deletes this very object and no later one of its name, and with ifUnchanged no later
+// version of it. Its dependents follow, which for a Job is not the default.
+func (c *Client) Delete(ctx context.Context, o *object.Object, ifUnchanged bool) error {
 	request, err := c.request(ctx, http.MethodDelete, o.Type(), o.Namespace)
 	if err == nil {
-		options := map[string]any{"preconditions": map[string]any{"uid": o.UID}, "propagationPolicy": "Background"}
+		preconditions := map[string]any{"uid": o.UID}
+		if ifUnchanged {
+			preconditions["resourceVersion"] = o.ResourceVersion
+		}
+		options := map[string]any{"preconditions": preconditions, "propagationPolicy": "Background"}
 		_, err = send(ctx, request.Name(o.Name).SetHeader("Content-Type", "application/json").Body(object.Encode(options)))
 	}
 	return err

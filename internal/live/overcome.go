@@ -42,7 +42,7 @@ func (v *View) overcome(action *plan.Action, body map[string]any, refusal error)
 		if err := v.checkReplacement(action, body); err != nil {
 			return nil, err
 		}
-		return nil, v.delete(action.Live)
+		return nil, v.delete(action)
 	case !canUpdateInstead(action, refusal):
 		return nil, refusal
 	}

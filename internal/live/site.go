@@ -37,7 +37,8 @@ type Site struct {
 	Scope  Scope
 	// ParentChanged, ChildChanged and Reset are told of what the watches see. All are nil in a command.
 	ParentChanged func(before, after *object.Object)
-	ChildChanged  func(parent string, child *object.Object)
+	// A claim is new if the child did not have it before.
+	ChildChanged func(child *object.Object, claim *object.Claim, isNew bool)
 	// Reset means that anything may have changed.
 	Reset func()
 
@@ -143,7 +144,7 @@ func (s *Site) childChanged(before, after *object.Object) {
 		}
 		for _, claim := range o.Claims {
 			if claim.Rule == s.Rule {
-				s.ChildChanged(claim.Parent, o)
+				s.ChildChanged(o, claim, before == nil || !before.Bears(claim.Stamp))
 			}
 		}
 	}

@@ -183,8 +183,8 @@ func (v *View) refresh(known *object.Object) (*object.Object, error) {
 	return now, nil
 }
 
-// unseen lists, from the server, the parent's objects that the caches do not hold: because a watch
-// is behind, or because they have another shard's label.
+// unseen lists, from the server, the parent's objects that the caches do not hold with that
+// stamp: because a watch is behind, or because they have another shard's label.
 func (v *View) unseen() ([]*object.Object, error) {
 	var unseen []*object.Object
 	w := v.site.watches.Load()
@@ -195,8 +195,9 @@ func (v *View) unseen() ([]*object.Object, error) {
 			return nil, err
 		}
 		unseen = append(unseen, slices.DeleteFunc(listed, func(o *object.Object) bool {
+			claim := o.Claim(v.site.Rule, v.parent)
 			known, _ := set.Get(o.Key())
-			return o.Claim(v.site.Rule, v.parent) == nil || known != nil && known.UID == o.UID
+			return claim == nil || known != nil && known.UID == o.UID && known.Bears(claim.Stamp)
 		})...)
 	}
 	return unseen, nil

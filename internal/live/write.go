@@ -25,7 +25,7 @@ var ErrStale = errors.New("the object changed while it was being written")
 // Perform carries out an action, and takes its result into the view. Several may run at once.
 func (v *View) Perform(action *plan.Action) (*object.Object, error) {
 	if action.Method == plan.Remove {
-		return nil, v.delete(action.Live)
+		return nil, v.delete(action)
 	}
 	body, err := v.withValues(action)
 	if err != nil {
@@ -75,10 +75,12 @@ func (v *View) mergePatch(o *object.Object, patch map[string]any) (*object.Objec
 	return result, err
 }
 
-func (v *View) delete(o *object.Object) error {
-	err := v.site.Cache.Delete(v.ctx, o)
+// delete deletes the object that an action is about.
+func (v *View) delete(action *plan.Action) error {
+	o := action.Live
+	err := v.site.Cache.Delete(v.ctx, o, action.IfUnchanged)
 	if isStale(err) {
-		return v.explain(&plan.Action{Type: o.Type(), Ref: o.Ref, Live: o}, err)
+		return v.explain(action, err)
 	} else if err != nil {
 		return err
 	}

@@ -2,11 +2,14 @@ package object
 
 import (
 	"hash/maphash"
+	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 	"unique"
 
 	"github.com/tidwall/gjson"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Object is one version of a Kubernetes object. It keeps the JSON text and decodes on demand,
@@ -18,6 +21,9 @@ type Object struct {
 	ResourceVersion string
 	Generation      int
 	Deleting        bool
+	// Orphaning is set if this version, or an earlier one, was seen being deleted with --cascade=orphan.
+	// The garbage collector takes the finalizer that says so off within moments.
+	Orphaning atomic.Bool
 	// Claims are the stamps on the object whose seals hold.
 	Claims []*Claim
 	// SentStatus is the hash of a status that we sent and that the server turned into this object's.
@@ -38,6 +44,8 @@ const LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 type fieldSet struct {
 	manager string
 	status  bool
+	// applied is when the manager last changed a field, in Unix seconds. At this width it fits in the padding.
+	applied uint32
 	fields  string
 }
 
@@ -124,6 +132,7 @@ func (o *Object) readMetadata() {
 		return true
 	})
 	o.readClaims(annotations)
+	o.Orphaning.Store(o.Deleting && slices.Contains(o.Finalizers(), metav1.FinalizerOrphanDependents))
 }
 
 func (o *Object) readManagedFields(entries gjson.Result) {
@@ -133,6 +142,7 @@ func (o *Object) readManagedFields(entries gjson.Result) {
 			o.managed = append(o.managed, fieldSet{
 				manager: unique.Make(manager).Value(),
 				status:  entry.Get("subresource").Str == "status",
+				applied: uint32(entry.Get("time").Time().Unix()),
 				fields:  strings.Clone(entry.Get("fieldsV1").Raw),
 			})
 		}
@@ -217,19 +227,30 @@ func (o *Object) Controller() (Owner, bool) {
 // Fields returns the FieldsV1 that one of our managers applied, to the object or to its status
 // subresource, or nil.
 func (o *Object) Fields(manager string, status bool) map[string]any {
-	return Map(Decode(o.fields(manager, status)))
+	return Map(Decode(o.fieldSet(manager, status).fields))
 }
 
 // ManagedBy tells whether one of our managers still owns a field of the object or of its status.
-func (o *Object) ManagedBy(manager string, status bool) bool { return o.fields(manager, status) != "" }
+func (o *Object) ManagedBy(manager string, status bool) bool {
+	return o.fieldSet(manager, status).fields != ""
+}
 
-func (o *Object) fields(manager string, status bool) string {
+// AppliedBy tells whether one of our managers has written to this very object. One that was restored
+// from a backup has no managed fields, or has ones that are older than itself.
+func (o *Object) AppliedBy(manager string) bool {
+	// The server notes the time of a creating apply before admission, and that of the creation after it.
+	const longestRequest = time.Minute
+	created := gjson.Get(o.metadata, "creationTimestamp").Time()
+	return o.ManagedBy(manager, false) && created.Sub(time.Unix(int64(o.fieldSet(manager, false).applied), 0)) <= longestRequest
+}
+
+func (o *Object) fieldSet(manager string, status bool) fieldSet {
 	for _, set := range o.managed {
 		if set.manager == manager && set.status == status {
-			return set.fields
+			return set
 		}
 	}
-	return ""
+	return fieldSet{}
 }
 
 // SameContent tells whether two versions differ in nothing but status and resourceVersion.
@@ -248,10 +269,13 @@ func (o *Object) Inherit(other *Object) {
 	if o.UID != other.UID {
 		return
 	}
+	if other.Orphaning.Load() {
+		o.Orphaning.Store(true)
+	}
 	for _, known := range other.Claims {
 		claim, manager := o.Claim(known.Rule, known.Parent), known.Manager()
 		if known.Intact.Load() && claim != nil && claim.Stamp == known.Stamp &&
-			o.content == other.content && o.fields(manager, false) == other.fields(manager, false) {
+			o.content == other.content && o.fieldSet(manager, false).fields == other.fieldSet(manager, false).fields {
 			claim.Intact.Store(true)
 		}
 	}

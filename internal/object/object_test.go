@@ -71,6 +71,12 @@ func TestTheStoredStampFormatIsReadAndWrittenUnchanged(t *testing.T) {
 	if _, written := want.Annotation(object.Secret.Ref("shop", "web")); written != storedStamp {
 		t.Errorf("wrote %s", written)
 	}
+
+	want.Owner = "App.a.io"
+	withOwner := strings.Replace(storedStamp, `"trigger"`, `"owner":"App.a.io","trigger"`, 1)
+	if _, written := want.Annotation(object.Secret.Ref("shop", "web")); written != withOwner || !stamped("shop", "web", withOwner).Bears(want) {
+		t.Errorf("%s is not read, or is written as %s", withOwner, written)
+	}
 }
 
 func TestAStampCopiedToAnotherObjectProvesNothing(t *testing.T) {

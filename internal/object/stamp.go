@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"unique"
@@ -48,6 +49,9 @@ type Stamp struct {
 	// Prune is the entry's prune policy, unless that is Delete.
 	Prune   string `json:"prune,omitempty"`
 	Outlive bool   `json:"outlive,omitempty"`
+	// Owner stands in for an owner reference that cannot reach: it is the kind and group of the parent
+	// that the object goes with.
+	Owner string `json:"owner,omitempty"`
 	// Trigger is the hash of the rollout trigger, and Wave numbers the rollout that last changed it.
 	Trigger string `json:"trigger,omitempty"`
 	Wave    int    `json:"wave,omitempty"`
@@ -110,6 +114,11 @@ func (o *Object) Claim(rule, parent string) *Claim {
 	return nil
 }
 
+// Bears tells whether the object has exactly this stamp.
+func (o *Object) Bears(stamp Stamp) bool {
+	return slices.ContainsFunc(o.Claims, func(claim *Claim) bool { return claim.Stamp == stamp })
+}
+
 func (o *Object) readClaims(annotations gjson.Result) {
 	annotations.ForEach(func(key, value gjson.Result) bool {
 		patch := strings.HasPrefix(key.Str, PatchPrefix)
@@ -150,6 +159,8 @@ func (s *Stamp) read(text string) (seal string) {
 			s.Prune = value.Str
 		case "outlive":
 			s.Outlive = value.Bool()
+		case "owner":
+			s.Owner = value.Str
 		case "trigger":
 			s.Trigger = value.Str
 		case "wave":

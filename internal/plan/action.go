@@ -64,6 +64,8 @@ type Action struct {
 	Stamp *object.Stamp
 	// Replace allows deleting the object if an immutable field is in the way.
 	Replace bool
+	// IfUnchanged lets a delete hold only for the version that the plan saw.
+	IfUnchanged bool
 	// Hash is the same for actions that aim at the same result.
 	Hash string
 }
@@ -92,6 +94,9 @@ func (p *planner) stamp(c *Child) object.Stamp {
 	}
 	if e.Prune != rule.Delete {
 		stamp.Prune = e.Prune
+	}
+	if p.parent() != nil && !e.OutliveParent && !p.ownedByReference(c) {
+		stamp.Owner = p.parent().GroupKind().String()
 	}
 	switch {
 	case c.claim != nil:

@@ -3,8 +3,6 @@ package plan
 import (
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/dynamicctl/dynamicctl/internal/object"
 )
 
@@ -21,9 +19,9 @@ func (p *planner) tearDown() {
 		// Without a finalizer in the rule, garbage collection takes what an owner reference reaches.
 		collected := p.rule().Finalizer == "" && !l.Claim.Patch && p.claimant.CanOwn(l.Live.Ref)
 		l.Fate = Removed
-		if orphaning || collected || l.Claim.Outlive || l.entry != nil && l.entry.OutliveParent {
-			l.Fate = Retained
-			p.releaseJob(l.Live)
+		if orphaning || collected || l.outlivesParent() {
+			p.retain(l)
+			remaining = remaining || l.Next != nil
 			continue
 		}
 		turn, remaining = max(turn, p.teardownRank(l)), true
@@ -40,13 +38,31 @@ func (p *planner) tearDown() {
 	p.TornDown = !remaining && err == nil
 }
 
+func (l *Leftover) outlivesParent() bool {
+	return l.Claim.Outlive || l.entry != nil && l.entry.OutliveParent
+}
+
+// retain lets an object stay after its parent. Its stamp must then name no owner, or Sweep would take it.
+func (p *planner) retain(l *Leftover) {
+	l.Fate = Retained
+	p.releaseJob(l.Live)
+	if l.Claim.Owner == "" {
+		return
+	}
+	stamp := l.Claim.Stamp
+	stamp.Owner = ""
+	key, value := stamp.Annotation(l.Live.Ref)
+	l.Next = patchAction(l.Live, Restamp, map[string]any{"metadata": map[string]any{"annotations": map[string]any{key: value}}})
+	l.Hold = p.take(l.Next)
+}
+
 // orphaning tells whether the parent was deleted with --cascade=orphan. The garbage collector may
 // have finished with that already, which shows only in the owner references that it has removed.
 func (p *planner) orphaning() bool {
 	referenced := slices.DeleteFunc(slices.Clone(p.Leftovers), func(l *Leftover) bool {
 		return l.Claim.Patch || l.Claim.Outlive || !p.claimant.CanOwn(l.Live.Ref)
 	})
-	return slices.Contains(p.parent().Finalizers(), metav1.FinalizerOrphanDependents) ||
+	return p.parent().Orphaning.Load() ||
 		len(referenced) > 0 && !slices.ContainsFunc(referenced, func(l *Leftover) bool {
 			_, controlled := l.Live.Controller()
 			return controlled
@@ -60,17 +76,6 @@ func (p *planner) teardownRank(l *Leftover) int {
 		return l.entry.Order
 	}
 	return len(p.rule().Entries) + l.Claim.Depth
-}
-
-// Orphans plans for the objects of a parent that is gone: nothing is left to record a Job's outcome on.
-func Orphans(stamped []*object.Object) []*Action {
-	var actions []*Action
-	for _, live := range stamped {
-		if action := dropFinalizers(live, []string{object.OutcomeFinalizer}); action != nil && live.Deleting {
-			actions = append(actions, action)
-		}
-	}
-	return actions
 }
 
 // ParentUpdate returns the write that stores the plan's finalizer and state on the parent, or nil.
