@@ -20,6 +20,10 @@ const (
 	indexGuard     = "__index"   // a path that is about to be assigned
 )
 
+// builtins has further names for the built-in functions that guards call, since a rule may define
+// functions of its own under the usual ones.
+var builtins, _ = gojq.Parse(`def __add: add; def __tostring: tostring; def __path(f): path(f);`)
+
 func guard(name string, args ...*gojq.Query) *gojq.Query {
 	return call(name, append([]*gojq.Query{call(runVariable)}, args...)...)
 }
@@ -74,7 +78,7 @@ func guardOperator(left *gojq.Query, op gojq.Operator, right *gojq.Query, fixedT
 }
 
 func guardPaths(target *gojq.Query) *gojq.Query {
-	return guard(indexGuard, collect(call("path", target)))
+	return guard(indexGuard, collect(call("__path", target)))
 }
 
 // guardFunction guards a call of a built-in function, if it needs that.
@@ -89,7 +93,7 @@ func guardFunction(t *gojq.Term) {
 		around(guard(wholeGuard))
 	case "add/1":
 		replace(t, func(*gojq.Query) *gojq.Query {
-			return pipe(collect(args[0]), guard(wholeGuard), call("add"))
+			return pipe(collect(args[0]), guard(wholeGuard), call("__add"))
 		})
 	case "INDEX/1", "INDEX/2":
 		// gojq's own copies the whole map for each row.
@@ -97,9 +101,9 @@ func guardFunction(t *gojq.Term) {
 		if len(args) == 2 {
 			rows = args[0]
 		}
-		row := &gojq.Object{KeyVals: []*gojq.ObjectKeyVal{{KeyQuery: pipe(args[len(args)-1], call("tostring")), Val: identity()}}}
+		row := &gojq.Object{KeyVals: []*gojq.ObjectKeyVal{{KeyQuery: pipe(args[len(args)-1], call("__tostring")), Val: identity()}}}
 		replace(t, func(*gojq.Query) *gojq.Query {
-			return pipe(collect(&gojq.Query{Left: mapOf(&gojq.Object{}), Op: gojq.OpComma, Right: pipe(rows, mapOf(row))}), call("add"))
+			return pipe(collect(&gojq.Query{Left: mapOf(&gojq.Object{}), Op: gojq.OpComma, Right: pipe(rows, mapOf(row))}), call("__add"))
 		})
 	case "join/1":
 		separator := call("$__separator")

@@ -169,7 +169,7 @@ func parse(source string, place document.Place) (*gojq.Query, *document.Error) {
 var undefinedFunction = regexp.MustCompile(`^function not defined: (.+)/\d+$`)
 
 func compile(query *gojq.Query, definitions []*definition, place document.Place) (*gojq.Code, *document.Error) {
-	whole := &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeQuery, Query: query}}
+	whole := &gojq.Query{FuncDefs: slices.Clip(builtins.FuncDefs), Term: group(query)}
 	for _, def := range definitions {
 		whole.FuncDefs = append(whole.FuncDefs, def.rewritten)
 	}
