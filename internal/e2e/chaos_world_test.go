@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -14,7 +15,7 @@ import (
 	"github.com/dynamicctl/dynamicctl/internal/localcluster"
 )
 
-// chaosRule has children that owner references reach, and one that only a finalizer does.
+// chaosRule has children that owner references reach, one that they do not, and a patch that all parents share.
 const chaosRule = `
 	pruneOnRuleChange: true
 	status: {items: "${$items | length}"}
@@ -36,6 +37,11 @@ const chaosRule = `
 	    kind: Secret
 	    from: .spec.items[0]
 	    template: {metadata: {name: "${.metadata.name}-${$item}", namespace: $NS-remote}, data: {text: "${.spec.text | @base64}"}}
+	  - id: listing
+	    apiVersion: v1
+	    kind: ConfigMap
+	    ownership: Patch
+	    template: {metadata: {name: directory}, data: {"${.metadata.name}": "${.spec.text}"}}
 	  - {id: %[1]s, apiVersion: v1, kind: ConfigMap, template: {metadata: {name: "${.metadata.name}-%[1]s"}}}`
 
 // chaosCanaryRule serves the same parents. A revision that is never ready gets rolled back.
@@ -68,6 +74,8 @@ type chaosParent struct {
 func newChaosWorld(e *env, random *rand.Rand) *chaosWorld {
 	w := &chaosWorld{env: e, random: random}
 	e.namespace("$NS-remote")
+	e.configMap("directory", `{}`)
+	w.foreign = append(w.foreign, e.keep("ConfigMap/directory"))
 	w.editInput()
 	w.editMainRule()
 	w.editCanaryRule(true)
@@ -88,6 +96,9 @@ func (w *chaosWorld) edit() {
 	switch w.random.IntN(12) {
 	case 0:
 		w.retired.Store(parent.name, true)
+		if w.random.IntN(3) == 0 {
+			w.patch("App/"+parent.name, releaseDeletion) // so that it most likely goes without a teardown
+		}
 		w.delete("App/" + parent.name)
 		w.parents[index] = w.newParent()
 	case 1:
@@ -171,10 +182,16 @@ func (w *chaosWorld) compareWithRender() error {
 	input, err := json.Marshal(map[string]any{"apiVersion": "v1", "kind": "List", "items": items})
 	w.must(err)
 
-	want, got := map[string]any{}, map[string]any{}
-	add := func(contents map[string]any, child *unstructured.Unstructured) {
-		contents[child.GetKind()+"/"+child.GetNamespace()+"/"+child.GetName()] = child.Object["data"]
+	want, got := map[string]map[string]string{}, map[string]map[string]string{}
+	add := func(contents map[string]map[string]string, child *unstructured.Unstructured) {
+		key := child.GetKind() + "/" + child.GetNamespace() + "/" + child.GetName()
+		if contents[key] == nil {
+			contents[key] = map[string]string{}
+		}
+		data, _, _ := unstructured.NestedStringMap(child.Object, "data")
+		maps.Copy(contents[key], data) // Each parent renders its part of the patched object.
 	}
+	add(got, w.get("ConfigMap/directory"))
 	for _, child := range w.parse(w.cli("render", "--show-secrets", "-f", w.write("cluster.json", string(input))).stdout) {
 		add(want, child)
 	}
