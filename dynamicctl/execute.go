@@ -14,9 +14,6 @@ import (
 	"github.com/dynamicctl/dynamicctl/internal/state"
 )
 
-// parallelWrites is how many of one parent's writes are under way at once.
-const parallelWrites = 16
-
 // execute carries a plan out, and tells whether it did anything that calls for a new plan.
 func (p *pass) execute(next *plan.Plan) (acted bool, err error) {
 	if p.view.Strayed() {
@@ -110,7 +107,7 @@ func (p *pass) perform(actions []*plan.Action) {
 	actions = slices.DeleteFunc(slices.Clone(actions), func(action *plan.Action) bool { return p.unprepared(action) || p.braked(action) })
 	errs := make([]error, len(actions))
 	var group errgroup.Group
-	group.SetLimit(parallelWrites)
+	group.SetLimit(live.ParallelWrites)
 	for i, action := range actions {
 		do := func() error {
 			_, errs[i] = p.view.Perform(action)

@@ -84,9 +84,8 @@ func (c *connection) release(ctx context.Context, name string, record *state.Rec
 
 // performAll takes actions side by side. One whose object has changed is left out, for the caller to plan again.
 func performAll[T any](items []T, actionOf func(T) (*live.View, *plan.Action)) error {
-	const parallelWrites = 16
 	var group errgroup.Group
-	group.SetLimit(parallelWrites)
+	group.SetLimit(live.ParallelWrites)
 	for _, item := range items {
 		group.Go(func() error {
 			view, action := actionOf(item)

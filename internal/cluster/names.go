@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -10,7 +9,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/dynamicctl/dynamicctl/internal/object"
-	"github.com/dynamicctl/dynamicctl/internal/plan"
 )
 
 // namesOfType follows single objects of one type. It has one metadata-only watch that stores
@@ -197,7 +195,7 @@ func (t *namesOfType) restart(ctx context.Context) (string, error) {
 
 func (t *namesOfType) fail(err error) {
 	t.cache.mu.Lock()
-	changed := t.err == nil || errors.Is(err, plan.ErrNotInstalled) != errors.Is(t.err, plan.ErrNotInstalled)
+	changed := isNews(t.err, err)
 	t.cache.mu.Unlock()
 	t.update(err, changed)
 }

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -14,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/dynamicctl/dynamicctl/internal/object"
-	"github.com/dynamicctl/dynamicctl/internal/plan"
 )
 
 // Set is the objects that match a query, kept up to date by a watch and by the answers to our own
@@ -263,7 +261,7 @@ func (s *Set) load(ctx context.Context, restarting bool) (version string, err er
 
 func (s *Set) fail(err error) {
 	s.mu.Lock()
-	changed := s.err == nil || errors.Is(err, plan.ErrNotInstalled) != errors.Is(s.err, plan.ErrNotInstalled)
+	changed := isNews(s.err, err)
 	s.err = err
 	s.mu.Unlock()
 	s.reset(changed)

@@ -30,6 +30,11 @@ type follower interface {
 	event(deleted bool, json, resourceVersion string)
 }
 
+// isNews tells whether a failure means something else to a plan than the one before it, if any.
+func isNews(before, failure error) bool {
+	return before == nil || errors.Is(failure, plan.ErrNotInstalled) != errors.Is(before, plan.ErrNotInstalled)
+}
+
 // errExpired says that a watch cannot go on from where it was.
 var errExpired = errors.New("the watch must start again")
 

@@ -22,6 +22,9 @@ import (
 // a new plan is due.
 var ErrStale = errors.New("the object changed while it was being written")
 
+// ParallelWrites is how many actions one pass or one command has under way at once.
+const ParallelWrites = 16
+
 // Perform carries out an action, and takes its result into the view. Several may run at once.
 func (v *View) Perform(action *plan.Action) (*object.Object, error) {
 	if action.Method == plan.Remove {
