@@ -121,14 +121,16 @@ func (p *pass) publish(last *plan.Plan, verdict plan.Verdict) {
 	}
 }
 
+// mostLogged is how many objects one line of the log names.
+const mostLogged = 10
+
 // log writes one line for a pass that changed something or went wrong.
 func (p *pass) log(err error) {
-	const mostChanges = 10
 	if err != nil && p.runner.ctx.Err() == nil {
 		p.logger(zerolog.ErrorLevel).Err(err).Msg("the pass failed, and will be tried again")
 	}
-	if len(p.changes) > mostChanges {
-		p.changes = append(p.changes[:mostChanges], fmt.Sprintf("and %d more", len(p.changes)-mostChanges))
+	if len(p.changes) > mostLogged {
+		p.changes = append(p.changes[:mostLogged], fmt.Sprintf("and %d more", len(p.changes)-mostLogged))
 	}
 	if len(p.changes) > 0 {
 		p.logger(zerolog.InfoLevel).Strs("changes", p.changes).Str("why", p.why).Msg("changed")

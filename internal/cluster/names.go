@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/tidwall/gjson"
@@ -55,6 +56,8 @@ type trackedName struct {
 	readers readers
 	known   *lookup
 	changes int
+	// orphaned is the UID of an object of this name that the watch has shown being orphaned.
+	orphaned string
 }
 
 // lookup holds nil for an object that is absent.
@@ -134,11 +137,23 @@ func (n *trackedName) get(ctx context.Context) (*object.Object, error) {
 	o, err := c.Get(ctx, n.of.query.Type, n.ref, n.key.metadataOnly)
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if o != nil && o.UID == n.orphaned {
+		o.Orphaning.Store(true)
+	}
 	// A change during the read has woken the readers, who must then read again.
 	if err == nil && n.changes == changes {
 		n.known = &lookup{o}
 	}
 	return o, err
+}
+
+// noteDeletion keeps what the read that follows an event would be too late to see.
+func (n *trackedName) noteDeletion(o *object.Object) {
+	n.of.cache.mu.Lock()
+	defer n.of.cache.mu.Unlock()
+	if o.Orphaning.Load() {
+		n.orphaned = strings.Clone(o.UID)
+	}
 }
 
 func (n *trackedName) invalidate() {
@@ -177,6 +192,9 @@ func (t *namesOfType) tracked(key string) []*trackedName {
 func (t *namesOfType) event(deleted bool, json, version string) {
 	metadata := gjson.Get(json, "metadata")
 	for _, name := range t.tracked(object.Ref{Namespace: metadata.Get("namespace").Str, Name: metadata.Get("name").Str}.Key()) {
+		if metadata.Get("deletionTimestamp").Exists() {
+			name.noteDeletion(object.Parse(t.query.Type, json))
+		}
 		if known, _, _ := name.state(); deleted || known == nil || known.object == nil || newer(version, known.object.ResourceVersion) {
 			name.invalidate()
 		}

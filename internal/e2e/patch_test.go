@@ -131,3 +131,24 @@ func TestMetadataOnlyInputsReadNoContent(t *testing.T) {
 	e.delete("Secret/second")
 	e.expect("App/a", `.status.names == ["first"]`)
 }
+
+// Whoever restores an object comes to own all its fields, so nothing tells ours from the original's.
+func TestRestoredPatchTargetLosesItsMarksAndNoData(t *testing.T) {
+	e := newEnv(t)
+	e.rule(patchRule("Delete"))
+	e.apply(patchTarget)
+	e.parent("a", `{value: one}`)
+	e.start()
+	e.expectReady("App/a")
+	e.stop()
+	backup := e.get("ConfigMap/shared")
+	e.delete("ConfigMap/shared")
+	e.lookalike(backup, "shared")
+	e.patch("ConfigMap/shared", `data: {theirs: kept, a: one}`)
+
+	e.start()
+	e.settle()
+	e.delete("App/a")
+	e.gone("App/a")
+	e.assert("ConfigMap/shared", `.data == {theirs: "kept", a: "one"} and .metadata.labels == null and .metadata.annotations == null`)
+}

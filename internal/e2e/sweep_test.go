@@ -39,12 +39,12 @@ func newRemoteEnv(t *testing.T, rule string) *env {
 	return e
 }
 
-// deleteWithoutTeardown deletes a parent as people do who will not wait for its finalizer.
-func (e *env) deleteWithoutTeardown(ref string) {
+// deleteWithoutTeardown deletes App/a as people do who will not wait for its finalizer.
+func (e *env) deleteWithoutTeardown() {
 	e.t.Helper()
-	e.delete(ref)
-	e.patch(ref, releaseDeletion)
-	e.gone(ref)
+	e.delete("App/a")
+	e.patch("App/a", releaseDeletion)
+	e.gone("App/a")
 }
 
 // dropStampOwner makes a stamp one that names no owner, as all did before that field existed.
@@ -132,17 +132,29 @@ func TestParentThatWentWithoutTeardownIsSweptUp(t *testing.T) {
 	kept := e.keep("ConfigMap/$NS-remote/lasting", "ConfigMap/shared", "ConfigMap/lookalike")
 
 	e.stop()
-	e.deleteWithoutTeardown("App/a")
+	e.deleteWithoutTeardown()
+	allow := e.failWhere(http.StatusForbidden, func(r localcluster.Request) bool { return r.Resource == "clusterroles" && r.IsWrite() })
 	// A conflict changes nothing, so no event says that the delete is still due.
 	heal := e.failWhere(http.StatusConflict, localcluster.Request.IsWrite)
 	e.start()
 	e.awaitRequest(func(r localcluster.Request) bool { return r.Verb == "delete" })
 	heal()
-	e.gone(remoteChild, "ClusterRole/$NS")
+	e.gone(remoteChild)
+	e.expectLog("ClusterRole/$NS", "cannot delete it")
+	allow()
+	e.gone("ClusterRole/$NS")
 	e.expect("ConfigMap/shared", `.data == {theirs: "kept"} and .metadata.annotations == null`)
 	e.expectLog("the parent is gone", "delete ConfigMap/$NS-remote/a")
 	e.quiet()
 	kept()
+}
+
+func TestChildrenAreSweptUpAfterAParentThatHadMoved(t *testing.T) {
+	e := newRemoteEnv(t, remoteRule)
+	e.patch("App/a", `metadata: {labels: {dynamicctl.dev/shard: stopped}}`)
+	e.settle()
+	e.deleteWithoutTeardown()
+	e.gone(remoteChild)
 }
 
 func TestCreateThatLandsAfterTheTeardownIsSweptUp(t *testing.T) {
@@ -188,7 +200,7 @@ func TestSweepLeavesAlone(t *testing.T) {
 		"a child whose stamp names no owner": func(e *env) {
 			e.stop()
 			e.dropStampOwner(remoteChild)
-			e.deleteWithoutTeardown("App/a")
+			e.deleteWithoutTeardown()
 		},
 		"a child that a stalled watch shows as it was": func(e *env) {
 			e.failWhere(localcluster.Stall, func(r localcluster.Request) bool { return r.Resource == "configmaps" })
@@ -198,10 +210,20 @@ func TestSweepLeavesAlone(t *testing.T) {
 			e.dropStampOwner(remoteChild)
 			e.delete("App/a")
 		},
+		"a child whose orphaned sibling has gone since": func(e *env) {
+			e.rule(remoteRule + "\n  - {id: near, apiVersion: v1, kind: ConfigMap, template: {}}")
+			e.exists("ConfigMap/a")
+			e.stop()
+			e.patch("ConfigMap/a", `metadata: {ownerReferences: null}`) // as the garbage collector does
+			e.deleteWithoutTeardown()
+			e.start()
+			e.settle()
+			e.delete("ConfigMap/a")
+		},
 		"a child that the rule now lets outlive its parent": func(e *env) {
 			e.stop()
 			e.editRule("id: remote,", "id: remote, outliveParent: true,")
-			e.deleteWithoutTeardown("App/a")
+			e.deleteWithoutTeardown()
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -263,4 +285,23 @@ func TestOrphaningKeepsChildrenThatNoOwnerReferenceReaches(t *testing.T) {
 	e.expect(remoteChild, `.metadata.annotations["dynamicctl.dev/stamp"] | fromjson.owner == "ServiceAccount"`)
 	e.delete("ServiceAccount/a")
 	e.gone("ServiceAccount/a", remoteChild)
+}
+
+func TestOrphaningAParentThatIsNoLongerSelectedKeepsItsChildren(t *testing.T) {
+	e := newEnv(t)
+	e.namespace("$NS-remote")
+	e.rule(`parent: {apiVersion: v1, kind: ServiceAccount, name: a, namespaces: [$NS], selector: "!ignored"}` + strings.Replace(remoteRule, "status: {}", "", 1))
+	e.apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: a}}`)
+	e.start()
+	kept := e.keep(remoteChild)
+	e.patch("ServiceAccount/a", `metadata: {labels: {ignored: "yes"}}`)
+	e.settle()
+
+	heal := e.failWhere(http.StatusInternalServerError, func(r localcluster.Request) bool { return r.Verb == "get" })
+	e.delete("ServiceAccount/a", metav1.DeletePropagationOrphan)
+	e.expect("ServiceAccount/a", `.metadata.finalizers == ["dynamicctl.dev/$RULE"]`)
+	heal()
+	e.gone("ServiceAccount/a")
+	e.quiet()
+	kept()
 }

@@ -320,13 +320,17 @@ func patchAction(live *object.Object, verb Verb, patch map[string]any) *Action {
 }
 
 // unpatch takes our fields off a patched object. If it was restored from a backup, nothing says
-// which fields those were, and only the stamp goes.
+// which fields those were, and only the marks go.
 func (p *planner) unpatch(live *object.Object, claim *object.Claim) *Action {
 	if action := withdraw(live, claim.Manager(), Unpatch); action != nil {
 		return action
 	}
 	key, _ := claim.Annotation(live.Ref)
-	return patchAction(live, Unpatch, map[string]any{"metadata": map[string]any{"annotations": map[string]any{key: nil}}})
+	marks := map[string]any{"annotations": map[string]any{key: nil}}
+	if !slices.ContainsFunc(live.Claims, func(other *object.Claim) bool { return other != claim && other.Patch && other.Rule == claim.Rule }) {
+		marks["labels"] = map[string]any{object.PatchPrefix + claim.Rule: nil}
+	}
+	return patchAction(live, Unpatch, map[string]any{"metadata": marks})
 }
 
 // Stamped is the child's manifest with the operator's marks, as it would be stored.

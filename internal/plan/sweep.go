@@ -9,13 +9,17 @@ import "github.com/dynamicctl/dynamicctl/internal/object"
 func Sweep(request Request) []*Action {
 	p := newPlanner(request)
 	// A kind that cannot be read may hold the only sign that the children were orphaned.
-	if p.collectLeftovers() != nil || p.orphaning() {
+	if p.collectLeftovers() != nil {
 		return nil
 	}
+	orphaning := p.orphaning()
 	for _, l := range p.Leftovers {
+		switch {
 		// The rule may have had another kind of parent before, and a backup's parent may be yet to be restored.
-		ofThisParent := l.Claim.Owner == p.parent().GroupKind().String() && l.Live.AppliedBy(l.Claim.Manager())
-		if ofThisParent && !l.outlivesParent() && !l.Live.Deleting {
+		case l.Claim.Owner != p.parent().GroupKind().String() || !l.Live.AppliedBy(l.Claim.Manager()) || l.Live.Deleting:
+		case orphaning || l.outlivesParent():
+			p.retain(l)
+		default:
 			p.remove(l, nil)
 			l.Next.IfUnchanged = true // A later version may have been orphaned.
 		}
