@@ -38,6 +38,8 @@ spec:
             - --leader-elect
             - --metrics-addr=:8080
             - --health-addr=:8081
+          env:
+            - {name: GOMEMLIMIT, value: 768MiB} # collects garbage sooner near the limit below
           ports:
             - {name: metrics, containerPort: 8080}
             - {name: health, containerPort: 8081}

@@ -79,18 +79,21 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	sums := gaugeSums{series: map[string]*plan.Gauge{}, help: map[string]string{}}
 	problems := float64(m.fileProblems.Load())
 	for _, r := range m.operator.allRunners() {
-		if r.failing.Load() {
+		if r.failing.Load() || len(r.unwatchable()) > 0 {
 			problems++
 		}
 		sums.addRule(r)
 	}
-	leader := 0.0
+	leader := plan.Gauge{Name: "dynamicctl_leader", Help: "1 if this process writes, 0 if it stands by."}
 	if m.operator.leading.Load() {
-		leader = 1
+		leader.Value = 1
 	}
-	sums.add(plan.Gauge{Name: "dynamicctl_leader", Help: "1 if this process writes, 0 if it stands by.", Value: leader})
+	if shard := m.operator.Shard; shard != "" {
+		leader.Labels = map[string]string{"shard": shard}
+	}
+	sums.add(leader)
 	sums.add(plan.Gauge{Name: "dynamicctl_queue_depth", Help: "Parents that wait for a pass.", Value: float64(m.operator.queue.Len())})
-	sums.add(plan.Gauge{Name: "dynamicctl_rule_errors", Help: "Mistakes in rule files, and rules that cannot be put in force.", Value: problems})
+	sums.add(plan.Gauge{Name: "dynamicctl_rule_errors", Help: "Mistakes in rule files, and rules that cannot be put in force or cannot watch a kind.", Value: problems})
 	for _, gauge := range sums.series {
 		description := prometheus.NewDesc(gauge.Name, sums.help[gauge.Name], nil, gauge.Labels)
 		if metric, err := prometheus.NewConstMetric(description, prometheus.GaugeValue, gauge.Value); err == nil {

@@ -60,6 +60,9 @@ type operator struct {
 	metrics *metrics
 	// leading is set once this process may write.
 	leading atomic.Bool
+	// loaded is set once the rules have loaded without a mistake. Until then a process that has their
+	// last good revisions is the better one to keep.
+	loaded atomic.Bool
 
 	mu sync.RWMutex
 	// runners is nil until the rules have been loaded.

@@ -109,7 +109,9 @@ func (r *reloader) reload(ctx context.Context) error {
 			}
 		}
 	}
-	r.report(problems, r.apply(ctx, next))
+	if r.report(problems, r.apply(ctx, next)); len(problems) == 0 {
+		r.loaded.Store(true)
+	}
 	return nil
 }
 
@@ -161,7 +163,7 @@ func (r *reloader) report(problems []*document.Error, changed bool) {
 	for _, problem := range problems {
 		if messages = append(messages, problem.Error()); !slices.Contains(r.reported, problem.Error()) {
 			r.Log.Error().Str("file", problem.File).Str("line", strings.TrimSpace(problem.Source)).
-				Msgf("%v (the last good rules stay in force)", problem)
+				Msgf("%v (any rules that the file had stay in force)", problem)
 		}
 	}
 	if changed || !slices.Equal(messages, r.reported) {

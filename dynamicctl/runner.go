@@ -265,6 +265,14 @@ func (r *runner) wakeAll(cause string) {
 	}
 }
 
+// unwatchable lists why kinds that are installed cannot be watched.
+func (r *runner) unwatchable() []error {
+	if r.revisions.Load() == nil {
+		return nil
+	}
+	return slices.DeleteFunc(r.site.Problems(), func(problem error) bool { return errors.Is(problem, plan.ErrNotInstalled) })
+}
+
 func (r *runner) allTasks() []*task {
 	r.tasksMu.Lock()
 	defer r.tasksMu.Unlock()

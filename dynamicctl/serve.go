@@ -32,9 +32,7 @@ func (o *operator) serve(ctx context.Context) error {
 }
 
 func (o *operator) answerReadiness(w http.ResponseWriter, _ *http.Request) {
-	o.mu.RLock()
-	loaded := o.runners != nil
-	o.mu.RUnlock()
+	loaded := o.loaded.Load()
 	var waiting []string
 	for _, r := range o.allRunners() {
 		if !r.synced.Load() {
@@ -43,7 +41,7 @@ func (o *operator) answerReadiness(w http.ResponseWriter, _ *http.Request) {
 	}
 	switch slices.Sort(waiting); {
 	case !loaded:
-		http.Error(w, "the rules are not loaded yet", http.StatusServiceUnavailable)
+		http.Error(w, "the rules are not all loaded yet; the log names any mistake", http.StatusServiceUnavailable)
 	case waiting != nil:
 		http.Error(w, fmt.Sprintf("the caches of these rules are not synced yet: %v", waiting), http.StatusServiceUnavailable)
 	default:

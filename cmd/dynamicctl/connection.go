@@ -110,7 +110,7 @@ func (c *connection) noRecord(ctx context.Context, rule string) string {
 	message := fmt.Sprintf("the rule %s has no record in the namespace %s", rule, c.stateNamespace)
 	records, _, _ := c.cache.List(ctx, cluster.Query{Type: object.ConfigMap, Labels: state.Selector(rule), MetadataOnly: true})
 	if len(records) == 0 {
-		return message + "; give the operator's --state-namespace"
+		return message + "; give the operator's --state-namespace, or the rule's file with --rules if its record is lost"
 	}
 	return message + "; there is one in " + records[0].Namespace + ", which --state-namespace selects"
 }

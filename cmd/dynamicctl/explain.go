@@ -92,7 +92,7 @@ func (c *connection) explain(ctx context.Context, loaded *loadedRules, kind, nam
 		explanation := report.Explain(p, predictor(view), showSecrets)
 		if parent := parents[at]; parent != nil {
 			shard := parent.Label(object.ShardLabel)
-			explanation.Canary = survey.Record.Canaries[shard].Describe(keysOfShard(parents, shard))
+			explanation.Shard, explanation.Canary = shard, survey.Record.Canaries[shard].Describe(keysOfShard(parents, shard))
 		}
 		explanations = append(explanations, explanation)
 	}

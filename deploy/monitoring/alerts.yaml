@@ -8,13 +8,20 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No dynamicctl is leading, so nothing is reconciled.
+      - alert: DynamicctlShardHasNoLeader
+        # A shard that was taken away on purpose fires for a day.
+        expr: max by (shard) (max_over_time(dynamicctl_leader[1d])) unless max by (shard) (dynamicctl_leader == 1)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No dynamicctl leads the shard "{{ $labels.shard }}", so its parents are not reconciled.
       - alert: DynamicctlRuleInvalid
         expr: max(dynamicctl_rule_errors) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: A rule file does not load, and its last good rules are still in use.
-          description: The log and `dynamicctl check` give the file, line and cause.
+          summary: A rule does not load, cannot be put in force, or may not watch one of its kinds.
+          description: The log gives the cause. Try `dynamicctl check`, and compare the roles with `dynamicctl rbac`.
       - alert: DynamicctlParentsNotReady
         expr: sum by (rule) (dynamicctl_parents{ready="false"}) > 0
         for: 30m

@@ -63,7 +63,7 @@ func TestOperatorWorksAsDeployed(t *testing.T) {
 	e.proxy.Config.BearerToken = strings.TrimSpace(e.kubectlOutput("create", "token", "--namespace", e.ns, pod.ServiceAccountName))
 	e.start(args[1:]...)
 	for _, probe := range []*corev1.Probe{container.LivenessProbe, container.ReadinessProbe} {
-		e.awaitPage("http://"+addresses[probe.HTTPGet.Port.String()]+probe.HTTPGet.Path, func(string) error { return nil })
+		e.awaitPage("http://"+addresses[probe.HTTPGet.Port.String()]+probe.HTTPGet.Path, anyText)
 	}
 
 	e.apply(`

@@ -23,19 +23,53 @@ func TestReadyOnlyOnceCachesAreSynced(t *testing.T) {
 	})
 	address := localcluster.FreeAddress()
 	e.start("--health-addr", address)
-	anyText := func(string) error { return nil }
 
 	e.awaitRequest(isParentRead)
+	e.expectAliveButNotReady(address)
+
+	release()
+	e.awaitPage("http://"+address+"/readyz", anyText)
+}
+
+func anyText(string) error { return nil }
+
+func (e *env) expectAliveButNotReady(address string) {
+	e.t.Helper()
 	e.awaitPage("http://"+address+"/healthz", anyText)
 	response, err := http.Get("http://" + address + "/readyz")
 	e.must(err)
 	defer response.Body.Close()
 	if response.StatusCode < http.StatusInternalServerError {
-		t.Errorf("/readyz answers %s before the parents are listed", response.Status)
+		e.t.Errorf("/readyz answers %s", response.Status)
 	}
+}
 
-	release()
+// A rolling restart must not replace a process that has a file's last good rules by one that has none.
+func TestReadyOnlyOnceEveryFileHasLoaded(t *testing.T) {
+	e := newEnv(t)
+	e.rule(configRule)
+	e.editRule("children", "childern")
+	address := localcluster.FreeAddress()
+	e.start("--health-addr", address)
+	e.expectLog("childern")
+	e.expectAliveButNotReady(address)
+
+	e.editRule("childern", "children")
 	e.awaitPage("http://"+address+"/readyz", anyText)
+	e.editRule("children", "chlidren")
+	e.expectLog("chlidren")
+	e.awaitPage("http://"+address+"/readyz", anyText)
+}
+
+func TestForbiddenKindCountsAsARuleError(t *testing.T) {
+	e := newEnv(t)
+	e.rule(configRule)
+	heal := e.failWhere(http.StatusForbidden, func(r localcluster.Request) bool { return r.Resource == "apps" })
+	page := gaugePage{e, localcluster.FreeAddress()}
+	e.start("--metrics-addr", page.address, "--shard", "blue")
+	page.expect("dynamicctl_rule_errors 1", `dynamicctl_leader{shard="blue"} 1`)
+	heal()
+	page.expect("dynamicctl_rule_errors 0")
 }
 
 func TestMetricsFollowTheWork(t *testing.T) {

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/http"
+	"syscall"
 	"testing"
 
 	"github.com/dynamicctl/dynamicctl/internal/localcluster"
@@ -65,4 +66,59 @@ func TestLeaderThatCannotRenewStopsWriting(t *testing.T) {
 	standby.settle()
 	e.none(leader.writes()[before:])
 	leader.kill() // it may have exited, or become a standby
+}
+
+func TestLeaderThatWasFrozenPastItsLeaseWritesNothing(t *testing.T) {
+	e := newEnv(t)
+	leader, standby := e.startLeaderAndStandby()
+	e.must(leader.process.Process.Signal(syscall.SIGSTOP))
+	e.parent("a", `{text: second}`) // It has this to do on waking.
+	e.expect("ConfigMap/a", `.data.text == "second"`)
+	standby.stop()
+
+	before := len(leader.proxy.Requests())
+	e.must(leader.process.Process.Signal(syscall.SIGCONT))
+	leader.expectLostLease()
+	e.none(leader.proxy.Requests()[before:].Writes())
+}
+
+func TestLeaderStopsOnFindingAnotherHolder(t *testing.T) {
+	e := newEnv(t)
+	leader, _ := e.startLeaderAndStandby()
+	e.patch("Lease/dynamicctl", `spec: {holderIdentity: other}`)
+	leader.expectLostLease()
+}
+
+func (o *operator) expectLostLease() {
+	o.env.t.Helper()
+	if code := o.awaitExit(); code != 2 {
+		o.env.t.Errorf("exit code %d, want 2", code)
+	}
+	o.expectLog("lost the lease")
+}
+
+func TestDeletedLeaseMakesNoSecondLeader(t *testing.T) {
+	e := newEnv(t)
+	leader, standby := e.startLeaderAndStandby()
+	findsNone := func(r localcluster.Request) bool { return isLease(r) && r.Status == http.StatusNotFound }
+	heal := leader.failWhere(http.StatusInternalServerError, isLease) // so that the standby is first to notice
+	e.delete("Lease/dynamicctl")
+	standby.awaitRequest(findsNone)
+	heal()
+	e.exists("Lease/dynamicctl")
+	e.parent("a", `{text: second}`)
+	e.expectReady("App/a")
+	e.none(standby.proxy.Requests().Where(localcluster.Request.IsWrite))
+}
+
+func TestGeneratedPasswordSurvivesAFailover(t *testing.T) {
+	e := newEnv(t)
+	leader, _ := e.startLeaderAndStandby()
+	e.rule(generateRule(generatePassword))
+	e.parent("b", `{user: ann}`)
+	password := e.secretValue("b", "password")
+	leader.stop()
+	e.parent("b", `{user: amy}`)
+	e.expect("Secret/b", `.data.user | @base64d == "amy"`)
+	e.expectPassword("b", password)
 }

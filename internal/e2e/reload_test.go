@@ -3,6 +3,8 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -61,6 +63,10 @@ func TestLastSwapOfAConfigMapVolumeWins(t *testing.T) {
 	e.assert("ConfigMap/a", `.data.text == "v10"`)
 	kept()
 	e.omits(e.logs(), `"level":"error"`)
+	revisions := regexp.MustCompile(`"revision":"[^"]+"`).FindAllString(e.logs(), -1)
+	if distinct := slices.Compact(slices.Sorted(slices.Values(revisions))); len(distinct) != len(revisions) || len(revisions) < 2 {
+		t.Errorf("want each revision loaded once, and got %v", revisions)
+	}
 }
 
 func TestBrokenFileKeepsItsLastGoodRules(t *testing.T) {

@@ -20,6 +20,7 @@ func TestShardsServeTheirOwnParentsAndHandThemOver(t *testing.T) {
 	blue.start("--leader-elect", "--shard", "blue")
 	e.expectReady("App/mobile")
 	blue.settle()
+	e.mentions(e.cli("explain", "app/mobile").stdout, "--shard blue")
 	e.absent("ConfigMap/plain-one", "ConfigMap/notice")
 	for _, request := range blue.proxy.Requests().Verb("list", "watch").Resource("apps", "configmaps") {
 		if selector := request.URL.Query().Get("labelSelector"); request.Namespace == "" && !strings.Contains(selector, "blue") {

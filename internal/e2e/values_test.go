@@ -14,6 +14,8 @@ func TestValuesStayExact(t *testing.T) {
 		      spec:
 		        passed: ${.spec}
 		        texts: ["${.spec.million}!", "${.spec.big}!", "${.spec.padded}!", "${.spec.flag}!", "$${literal}"]
+		        words: ["${.spec.word}", "${.spec.exponent}", "${.spec.word}${.spec.nothing | default(\"\")}", "${.spec.exponent}0"]
+		        bare: {on: yes}
 		        sum: ${.spec.big + 2}
 		        nothing: ${.spec.nothing}
 		        literals: {big: 9007199254740993, padded: "004", word: "yes", "on": false}`)
@@ -22,6 +24,8 @@ func TestValuesStayExact(t *testing.T) {
 	const exact = `.spec == {
 		passed: {million: 1000000, big: 9007199254740993, padded: "004", word: "yes", exponent: "1e3", flag: false, on: 1, code: "${1 + 1}"},
 		texts: ["1000000!", "9007199254740993!", "004!", "false!", "${literal}"],
+		words: ["yes", "1e3", "yes", "1e30"],
+		bare: {"true": true},
 		sum: 9007199254740995,
 		literals: {big: 9007199254740993, padded: "004", word: "yes", on: false}}`
 	e.apply(parent)

@@ -13,6 +13,7 @@ type Explanation struct {
 	Parent   string `json:"parent"`
 	Rule     string `json:"rule"`
 	Revision string `json:"revision"`
+	Shard    string `json:"shard,omitempty"`
 	Canary   string `json:"canary,omitempty"`
 	plan.Verdict
 	Entries   []ExplainedEntry `json:"entries"`
@@ -114,6 +115,9 @@ var leftoverMessages = map[plan.Fate]string{
 func (e Explanation) Write(out io.Writer, style Style) {
 	fmt.Fprintf(out, "%s  rule %s, revision %s\n", style.Strong(OneLine(e.Parent)), e.Rule, e.Revision)
 	fmt.Fprintf(out, "%s: %s\n", style.reason(e.Verdict), OneLine(e.Message))
+	if e.Shard != "" {
+		fmt.Fprintf(out, "Shard: only an operator with --shard %s serves it\n", OneLine(e.Shard))
+	}
 	if e.Canary != "" {
 		fmt.Fprintf(out, "Canary: %s\n", OneLine(e.Canary))
 	}

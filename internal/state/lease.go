@@ -97,7 +97,8 @@ func (l *Lease) claim(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, renewDeadline/3)
 	defer cancel()
 	lease, err := l.store.leases.Get(ctx, l.name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
+	missing := apierrors.IsNotFound(err)
+	if missing {
 		lease = &unstructured.Unstructured{Object: object.Lease.New(l.store.namespace, l.name)}
 	} else if err != nil {
 		return err
@@ -108,7 +109,8 @@ func (l *Lease) claim(ctx context.Context) error {
 	now := started.UTC().Format(metav1.RFC3339Micro)
 	spec := map[string]any{"holderIdentity": l.identity, "leaseDurationSeconds": int64(leaseDuration.Seconds()), "renewTime": now}
 	if holder := object.Text(lease.Object, "spec", "holderIdentity"); holder != l.identity {
-		if holder != "" && time.Since(l.seenAt) < leaseDuration {
+		// If the lease was deleted, its holder may not have noticed yet.
+		if (holder != "" || missing && !l.Held()) && time.Since(l.seenAt) < leaseDuration {
 			return ErrNotLeader
 		}
 		transitions, _, _ := unstructured.NestedInt64(lease.Object, "spec", "leaseTransitions")
