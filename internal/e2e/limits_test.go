@@ -20,6 +20,8 @@ func TestSizesFromAParentStopOnlyThatParent(t *testing.T) {
 		"range":     {`[range(.spec.size)]`, 200_000_000},
 		"index":     {`.spec.size as $n | [] | .[$n] = 1`, 200_000_000},
 		"doubling":  {`reduce range(.spec.size) as $i ("x"; . + .)`, 32},
+		"matches":   {`"x" * .spec.size | [scan("x")]`, 30_000_000},
+		"transpose": {`[[range(.spec.size)], (range(.spec.size) | [])] | transpose`, 20_000},
 		"recursion": {`def deeper: if . == 0 then 0 else 1 + (. - 1 | deeper) end; .spec.size | deeper`, 50_000_000},
 	}
 	spec := "status: {}\nchildren:"
@@ -82,6 +84,7 @@ func TestOversizedRuleFilesStopOnlyThemselves(t *testing.T) {
 		"large":   "let: {text: " + strings.Repeat("x", 17<<20) + "}",
 		"nested":  "let: {deep: " + strings.Repeat("[", 1000) + strings.Repeat("]", 1000) + "}",
 		"aliased": aliases,
+		"dense":   "let: {zeros: [" + strings.Repeat("0,", 7<<20) + "]}",
 	}
 	e.ensureApp()
 	for name, spec := range files {
@@ -96,6 +99,7 @@ func TestOversizedRuleFilesStopOnlyThemselves(t *testing.T) {
 	e.expectLog("large.yaml", "MiB")
 	e.expectLog("nested.yaml", "deep")
 	e.expectLog("aliased.yaml", "aliases")
+	e.expectLog("dense.yaml", "values")
 }
 
 func TestManyGreedyParentsShareOneMemoryLimit(t *testing.T) {

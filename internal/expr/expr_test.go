@@ -138,6 +138,11 @@ func TestRewritingKeepsTheMeaning(t *testing.T) {
 		`def tostring: "mine"; 1 | tostring`, `def f($a; g): $a + g; f(.n; .n * 2)`, `reduce .list[] as $i (0; . + $i)`,
 		`foreach (1, 2) as [$a] ?// $a (0; . + $a; [., $a])`, `.map as {a: $v, $z} | [$v, $z]`, `label $out | 1, break $out, 2`,
 		`.list | INDEX(., 1), INDEX(empty; .), INDEX(.[], 7; [.])`,
+		`.list - [null], [3, 1, [1], 1.0, {a: 1}] - [1, {a: 1}], [] - [1], (.n, 4) - (.n, 1), .list - .n`, `.list -= [1] | .n /= (2, 3) | .name /= "e"`,
+		`(.list, .map) == (.list, [1]), .list < [2], .n >= .big, "a,b" / (",", ""), path(.list[] | select(. != .))`,
+		`.name | [match("w", "b"; "g", "i").string], test(["W", "i"]), [scan("e", "b")], split("e"; null), gsub("w", "e"; "1", "2"; "g", "i")`,
+		`.list | indices(1, [null, 2]), contains([1], [3]), (sort, unique | min), sort_by(., 1), IN(.[], [1]), flatten(0, 1)`, `[jn(1, 2; 3, 4)] | sort`,
+		`[range(200000)] | .[] |= . + 1 | .[-1]`, `"x " * 20000 | gsub("^\\s*|\\s*$"; "") | length`,
 		`.name | tonumber? // "no"`, `-(.n + 1)`, `[paths] | length`, `.map | to_entries | map(.value += 1) | from_entries`,
 	} {
 		query, err := gojq.Parse("[try (" + source + `) catch "error"]`)
@@ -160,6 +165,13 @@ func TestSizesFromDataStopAtALimit(t *testing.T) {
 		`reduce range(.n) as $i (3; . * .)`, `reduce range(64) as $i (1; [., .])`, `reduce range(64) as $i (1; [., .]) | tojson`,
 		`[range(100000)] | join("x" * 1000000)`, `[range(.n) | "x" * 10000000]`, `def f: 1 + f; f`, `try ("x" * .n) catch 1`,
 		`reduce range(64) as $i (1; [., .]) | error`, `"x" * 100000 | gsub("x"; "y" * 1000000)`,
+		// One call of a built-in takes far more than its input.
+		`[[range(20000)], (range(20000) | [])] | transpose`, `[range(4000)] as $row | [$row[] | $row] | add`, `null | setpath([range(100) | 999999]; 1)`,
+		`"x" * 30000000 | . / ""`, `"x" * 30000000 | indices("x")`, `"x" * 30000000 | explode`, `"x" * 1000000 | indices("x" * 500000)`,
+		`"x" * 1000000 | [match("x"; "g")]`, `"x" * 300000 | [scan("(x)")]`, `"x" * 1000000 | gsub(""; "")`, `"x" * 1000000 | test("(x|y){1000}z")`,
+		`"[" + "{}," * 9000000 + "0]" | fromjson`, `"[" + "0," * 9000000 + "0]" | fromyaml`, `"9" * 30000000 | tonumber`, `"9" * 30000000 | fromjson + 1`,
+		`reduce range(190) as $i ("a\n" * 1000000; [.]) | toyaml`, `[range(100000)] | contains(reverse)`, `[range(100000) | 0] | index(.[50000:] + [1])`,
+		`0 | strftime("%1000Y" * 1000000)`, `jn(.n; 1e10)`, `[range(900000)] as $list | [range(1000) | $list | reverse]`,
 	} {
 		_, err := evaluate(t, source, &testScope{input: map[string]any{"n": 2_000_000_000}})
 		if _, isLimit := errors.AsType[*LimitError](err); !isLimit {

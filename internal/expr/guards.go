@@ -1,23 +1,29 @@
 package expr
 
 import (
+	"slices"
+	"strconv"
+	"strings"
+
 	"github.com/itchyny/gojq"
 
 	"github.com/dynamicctl/dynamicctl/internal/object"
 )
 
 // The guards are jq functions that pass their input through. The rewriter puts them around each
-// operation that can allocate much in one step.
+// operation that can take much time or memory in one step.
 const (
 	// runVariable holds the current run. Rules cannot name it, since their variables are rewritten.
 	runVariable    = "$__run"
 	variableLookup = "__variable"
 	sizedGuard     = "__sized"   // the size of a new value, at its top level
 	wholeGuard     = "__whole"   // the size of a value that is about to be written out
-	productGuard   = "__product" // "text" * n
-	joinGuard      = "__join"    // a separator times the length of a list
+	costGuard      = "__cost"    // what a built-in is about to take: see costs.go
+	walkGuard      = "__walk"    // a value that is about to be compared
 	nullGuard      = "__present" // base64 of null, which jq would take for the text "null"
-	indexGuard     = "__index"   // a path that is about to be assigned
+	pathsGuard     = "__paths"   // paths that are about to be assigned
+	// difference is no guard, but takes one list from another faster than gojq. It gives null for other operands.
+	difference = "__difference"
 )
 
 // builtins has further names for the built-in functions that guards call, since a rule may define
@@ -44,13 +50,37 @@ func guardOptions() []gojq.CompilerOption {
 		}),
 		define(sizedGuard, 0, func(m *meter, input any, _ []any) { m.sized(input) }),
 		define(wholeGuard, 0, func(m *meter, input any, _ []any) { m.whole(input) }),
-		define(productGuard, 2, func(m *meter, _ any, args []any) {
-			m.repeated(args[0], args[1])
-			m.repeated(args[1], args[0])
+		define(walkGuard, 0, func(m *meter, input any, _ []any) { m.walk(input) }),
+		define(costGuard, 2, func(m *meter, input any, args []any) { costs[object.Text(args[0])](m, input, object.List(args[1])) }),
+		define(pathsGuard, 1, func(m *meter, _ any, args []any) {
+			for _, path := range object.List(args[0]) {
+				m.path(path)
+			}
 		}),
-		define(joinGuard, 1, func(m *meter, input any, args []any) { m.repeated(args[0], len(object.List(input))) }),
-		define(indexGuard, 1, func(m *meter, _ any, args []any) { m.indexes(args[0]) }),
+		gojq.WithFunction(difference, 3, 3, func(_ any, args []any) any { return subtract(&args[0].(*run).meter, args[1], args[2]) }),
 	}
+}
+
+func subtract(m *meter, left, right any) any {
+	kept, isList := left.([]any)
+	unwanted, isListToo := right.([]any)
+	if !isList || !isListToo {
+		return nil
+	}
+	m.walk(unwanted)
+	if m.steps += len(kept); m.failure != nil {
+		return nil
+	}
+	unwanted = slices.SortedFunc(slices.Values(unwanted), gojq.Compare)
+	return slices.DeleteFunc(append([]any{}, kept...), func(item any) bool {
+		_, found := slices.BinarySearchFunc(unwanted, item, gojq.Compare)
+		return found
+	})
+}
+
+// guardCost is the guard that charges one of the costs.
+func guardCost(name string, args ...*gojq.Query) *gojq.Query {
+	return guard(costGuard, literal(name), collect(comma(args...)))
 }
 
 // guardOperator returns the guarded form of "left op right", or nil if it needs none.
@@ -59,15 +89,12 @@ func guardOperator(left *gojq.Query, op gojq.Operator, right *gojq.Query, fixedT
 	switch op {
 	case gojq.OpAdd:
 		return pipe(plain, guard(sizedGuard))
-	case gojq.OpMul:
-		l, r := call("$__left"), call("$__right")
-		return bind(right, "$__right", bind(left, "$__left",
-			pipe(guard(productGuard, l, r), &gojq.Query{Left: l, Op: op, Right: r}, guard(sizedGuard))))
-	case gojq.OpUpdateAdd, gojq.OpUpdateMul:
-		arithmetic := map[gojq.Operator]gojq.Operator{gojq.OpUpdateAdd: gojq.OpAdd, gojq.OpUpdateMul: gojq.OpMul}[op]
-		update := guardOperator(identity(), arithmetic, call("$__operand"), false)
+	case gojq.OpSub, gojq.OpMul, gojq.OpDiv, gojq.OpEq, gojq.OpNe, gojq.OpLt, gojq.OpLe, gojq.OpGt, gojq.OpGe:
+		return guardOperands(left, op, right)
+	case gojq.OpUpdateAdd, gojq.OpUpdateSub, gojq.OpUpdateMul, gojq.OpUpdateDiv:
+		update := guardOperator(identity(), updates[op], call("$__operand"), false)
 		plain = bind(right, "$__operand", &gojq.Query{Left: left, Op: gojq.OpModify, Right: update})
-	case gojq.OpAssign, gojq.OpModify, gojq.OpUpdateSub, gojq.OpUpdateDiv, gojq.OpUpdateMod, gojq.OpUpdateAlt:
+	case gojq.OpAssign, gojq.OpModify, gojq.OpUpdateMod, gojq.OpUpdateAlt:
 	default:
 		return nil
 	}
@@ -77,45 +104,92 @@ func guardOperator(left *gojq.Query, op gojq.Operator, right *gojq.Query, fixedT
 	return pipe(guardPaths(left), plain)
 }
 
+var updates = map[gojq.Operator]gojq.Operator{
+	gojq.OpUpdateAdd: gojq.OpAdd, gojq.OpUpdateSub: gojq.OpSub, gojq.OpUpdateMul: gojq.OpMul, gojq.OpUpdateDiv: gojq.OpDiv,
+}
+
+// guardOperands guards an operator whose cost depends on both of its operands.
+func guardOperands(left *gojq.Query, op gojq.Operator, right *gojq.Query) *gojq.Query {
+	l, r := call("$__left"), call("$__right")
+	guarded := &gojq.Query{Left: l, Op: op, Right: r}
+	switch {
+	case op == gojq.OpMul || op == gojq.OpDiv:
+		guarded = pipe(guardCost(op.String(), l, r), guarded, guard(sizedGuard))
+	case isScalar(left) || isScalar(right):
+		return nil
+	case op == gojq.OpSub:
+		guarded = &gojq.Query{Left: guard(difference, l, r), Op: gojq.OpAlt, Right: guarded}
+	default:
+		guarded = pipe(guardCost("compare", l, r), guarded)
+	}
+	return bind(right, "$__right", bind(left, "$__left", guarded))
+}
+
+func isScalar(q *gojq.Query) bool {
+	scalars := []gojq.TermType{gojq.TermTypeNull, gojq.TermTypeTrue, gojq.TermTypeFalse, gojq.TermTypeNumber, gojq.TermTypeString}
+	return q.Term != nil && len(q.Term.SuffixList) == 0 && slices.Contains(scalars, q.Term.Type)
+}
+
 func guardPaths(target *gojq.Query) *gojq.Query {
-	return guard(indexGuard, collect(call("__path", target)))
+	return guard(pathsGuard, collect(call("__path", target)))
 }
 
 // guardFunction guards a call of a built-in function, if it needs that.
 func guardFunction(t *gojq.Term) {
-	name, args := t.Func.Name, t.Func.Args
-	around := func(before *gojq.Query) {
-		replace(t, func(q *gojq.Query) *gojq.Query { return pipe(before, q, guard(sizedGuard)) })
+	args, name := t.Func.Args, signature(t.Func.Name, len(t.Func.Args))
+	around := func(before, after *gojq.Query) {
+		replace(t, func(q *gojq.Query) *gojq.Query { return pipe(before, q, after) })
 	}
-	switch signature(name, len(args)) {
-	case "tostring/0", "tojson/0", "toyaml/0", "add/0", "flatten/0", "flatten/1", "implode/0", "explode/0",
-		"format/1", "transpose/0", "fromjson/0", "fromyaml/0", "split/1":
-		around(guard(wholeGuard))
+	switch name {
+	case "tostring/0", "tojson/0", "implode/0", "format/1", "join/1":
+		around(guard(wholeGuard), guard(sizedGuard))
+	case "toyaml/0", "add/0", "flatten/0", "flatten/1", "explode/0", "transpose/0", "fromyaml/0", "split/1":
+		around(identity(), guard(sizedGuard))
+	case "fromjson/0":
+		around(identity(), pipe(guard(wholeGuard), guard(sizedGuard)))
 	case "add/1":
-		replace(t, func(*gojq.Query) *gojq.Query {
-			return pipe(collect(args[0]), guard(wholeGuard), call("__add"))
-		})
+		replace(t, func(*gojq.Query) *gojq.Query { return pipe(collect(args[0]), guardCost("add/0"), call("__add")) })
 	case "INDEX/1", "INDEX/2":
 		// gojq's own copies the whole map for each row.
 		rows := &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeIdentity, SuffixList: []*gojq.Suffix{{Iter: true}}}}
 		if len(args) == 2 {
 			rows = args[0]
 		}
-		row := &gojq.Object{KeyVals: []*gojq.ObjectKeyVal{{KeyQuery: pipe(args[len(args)-1], call("__tostring")), Val: identity()}}}
+		key := pipe(args[len(args)-1], guard(wholeGuard), call("__tostring"))
+		row := &gojq.Object{KeyVals: []*gojq.ObjectKeyVal{{KeyQuery: key, Val: identity()}}}
 		replace(t, func(*gojq.Query) *gojq.Query {
-			return pipe(collect(&gojq.Query{Left: mapOf(&gojq.Object{}), Op: gojq.OpComma, Right: pipe(rows, mapOf(row))}), call("__add"))
+			return pipe(collect(comma(mapOf(&gojq.Object{}), pipe(rows, mapOf(row)))), call("__add"))
 		})
-	case "join/1":
-		separator := call("$__separator")
-		replace(t, func(*gojq.Query) *gojq.Query {
-			return bind(args[0], "$__separator", pipe(guard(wholeGuard), guard(joinGuard, separator), call("join", separator), guard(sizedGuard)))
-		})
+	case "sort_by/1", "group_by/1", "unique_by/1", "min_by/1", "max_by/1", "IN/1", "IN/2":
+		args[0] = pipe(args[0], guard(walkGuard))
 	case "gsub/2", "gsub/3", "sub/2", "sub/3":
 		args[1] = pipe(args[1], guard(sizedGuard))
-		around(guard(sizedGuard))
+		around(identity(), guard(sizedGuard))
 	case "setpath/2":
-		args[0] = pipe(args[0], guard(indexGuard, identity()))
+		args[0] = pipe(args[0], guard(pathsGuard, collect(identity())))
 	case "pick/1":
-		around(guardPaths(args[0]))
+		around(guardPaths(args[0]), guard(sizedGuard))
 	}
+	if costs[name] != nil {
+		guardArguments(t, name, args)
+	}
+}
+
+// guardArguments evaluates a call's arguments beforehand, so that its cost can see them. It changes args.
+func guardArguments(t *gojq.Term, name string, args []*gojq.Query) {
+	var sources, variables []*gojq.Query
+	for i, arg := range args {
+		// The replacement in sub and gsub is evaluated for each match.
+		if i != 1 || !strings.Contains(name, "sub/") {
+			args[i] = call("$__" + strconv.Itoa(i))
+			sources, variables = append(sources, arg), append(variables, args[i])
+		}
+	}
+	replace(t, func(q *gojq.Query) *gojq.Query {
+		q = pipe(guardCost(name, variables...), q)
+		for i, source := range slices.Backward(sources) {
+			q = bind(source, variables[i].Term.Func.Name, q)
+		}
+		return q
+	})
 }

@@ -144,8 +144,6 @@ func (l *Library) find(name string, arity int) *definition {
 }
 
 func parse(source string, place document.Place) (*gojq.Query, *document.Error) {
-	// The parser and the compiler recurse once for each operator of a chain.
-	const maxSource = 256 << 10
 	if len(source) > maxSource {
 		return nil, place.Errorf("the jq is longer than the limit of %d KiB", maxSource>>10)
 	}

@@ -3,16 +3,11 @@ package expr
 import (
 	"context"
 	"fmt"
-	"math/big"
+	"math"
 	"runtime"
 	"runtime/metrics"
 	"sync"
 	"time"
-
-	"github.com/itchyny/gojq"
-
-	"github.com/dynamicctl/dynamicctl/internal/document"
-	"github.com/dynamicctl/dynamicctl/internal/object"
 )
 
 // Limits on one evaluation. gojq has none of its own, and sizes may come from a parent's data.
@@ -23,14 +18,21 @@ const (
 	maxValueBytes = 32 << 20
 	maxListLength = 1_000_000
 	maxNumberBits = 4096
+	// maxSource is low because the parser and the compiler recurse once for each operator of a chain.
+	maxSource = 256 << 10
 
 	// maxBudget bounds the steps of all evaluations that share a Budget.
 	maxBudget = 3 * maxSteps
 	// bytesPerStep makes one step that builds a large value count as many.
-	bytesPerStep  = 16
-	stepsPerCheck = 1 << 16
-	// heavySteps is the work below which an evaluation is not blamed for a growing heap.
+	bytesPerStep = 16
+	// One step can take long, so the clock is read often, and the heap after checkPeriod.
+	stepsPerCheck = 64
+	checkPeriod   = 2 * time.Millisecond
+	// An evaluation is blamed for a growing heap only after heavySteps or heavyTime.
 	heavySteps = 1 << 20
+	heavyTime  = 100 * time.Millisecond
+	// leastReserved is the memory below which a step need not ask for it.
+	leastReserved = 8 << 20
 )
 
 // Budget adds up the work done for one parent, so that many expressions cannot do what one may not.
@@ -42,6 +44,8 @@ var heavyWork struct {
 	sync.Mutex
 	running  int
 	baseline uint64
+	// reserved is what the built-ins that are under way may be taking, which the heap does not show yet.
+	reserved int
 }
 
 // LimitError says that an evaluation went past a limit.
@@ -51,6 +55,12 @@ func (e *LimitError) Error() string { return "past a limit: " + e.limit }
 
 func limitf(format string, args ...any) *LimitError { return &LimitError{fmt.Sprintf(format, args...)} }
 
+// One message serves two causes, since one that alternates is a new status and Event at each retry.
+var (
+	errTime   = limitf("the expression takes more than %d million steps or %v", maxSteps/1_000_000, maxTime)
+	errMemory = limitf("the expression needs more than %d MiB of memory, or recurses without end", maxHeapGrowth>>20)
+)
+
 // meter is the context of one evaluation. gojq calls Done before each instruction, which makes
 // it a step counter that needs no timer and no goroutine.
 type meter struct {
@@ -59,8 +69,11 @@ type meter struct {
 	steps     int
 	nextCheck int
 	started   time.Time
-	heap      uint64
-	heavy     bool
+	// heap is the least that was live, and heapDue is when to look again.
+	heap     uint64
+	heapDue  time.Duration
+	heavy    bool
+	reserved int
 	// failure ends the evaluation in a way that jq's try cannot catch.
 	failure error
 }
@@ -85,19 +98,44 @@ func (m *meter) Err() error { return m.failure }
 
 func (m *meter) check() {
 	m.nextCheck = m.steps + stepsPerCheck
-	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(heap)
-	live := heap[0].Value.Uint64()
 	if m.started.IsZero() {
-		m.started, m.heap = time.Now(), live
+		m.started, m.heap, m.heapDue = time.Now(), math.MaxUint64, checkPeriod
 	}
-	m.heap = min(m.heap, live)
-	switch {
-	// One message for both, since one that alternates is a new status and Event at each retry.
-	case m.steps > maxSteps || time.Since(m.started) > maxTime:
-		m.failure = limitf("the expression takes more than %d million steps or %v", maxSteps/1_000_000, maxTime)
-	case m.steps > heavySteps && m.growth(live) > maxHeapGrowth:
-		m.failure = limitf("the expression needs more than %d MiB of memory, or recurses without end", maxHeapGrowth>>20)
+	elapsed := time.Since(m.started)
+	if m.steps > maxSteps || elapsed > maxTime {
+		m.failure = errTime
+	} else if elapsed > m.heapDue || m.steps > heavySteps && !m.heavy {
+		m.heapDue = elapsed + checkPeriod
+		heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		metrics.Read(heap)
+		live := heap[0].Value.Uint64()
+		m.heap = min(m.heap, live)
+		if m.steps > heavySteps && m.growth(live) > maxHeapGrowth || elapsed > heavyTime && live-m.heap > maxHeapGrowth {
+			m.failure = errMemory
+		}
+	}
+}
+
+// foresee is told the most steps that a built-in can take. They are not counted, as it mostly takes far fewer.
+func (m *meter) foresee(steps int) {
+	if steps > maxSteps {
+		m.failure = errTime
+	} else if steps > heavySteps {
+		m.nextCheck = m.steps
+	}
+}
+
+// reserve is told the memory that a built-in is about to take. That of the one before is then in the heap.
+func (m *meter) reserve(bytes int) {
+	if m.steps += min(bytes, maxHeapGrowth) / bytesPerStep; bytes < leastReserved {
+		return
+	}
+	heavyWork.Lock()
+	defer heavyWork.Unlock()
+	if total := heavyWork.reserved - m.reserved + bytes; total > maxHeapGrowth {
+		m.failure = errMemory
+	} else {
+		heavyWork.reserved, m.reserved = total, bytes
 	}
 }
 
@@ -115,90 +153,15 @@ func (m *meter) growth(live uint64) uint64 {
 }
 
 func (m *meter) finish() {
-	if !m.heavy {
-		return
-	}
-	if m.failure != nil {
+	if m.failure != nil && (m.heavy || m.heapDue > heavyTime) {
 		runtime.GC() // What it built would count as live, and so raise the next baseline.
+	}
+	if !m.heavy && m.reserved == 0 {
+		return
 	}
 	heavyWork.Lock()
 	defer heavyWork.Unlock()
-	heavyWork.running--
-}
-
-func (m *meter) charge(bytes int) {
-	if bytes > maxValueBytes {
-		m.failure = limitf("a value is larger than %d MiB", maxValueBytes>>20)
-	}
-	m.steps += min(bytes, maxValueBytes) / bytesPerStep
-}
-
-func (m *meter) sized(value any) {
-	switch value := value.(type) {
-	case string:
-		m.charge(len(value))
-	case []any:
-		m.length(len(value))
-		m.steps += len(value) / 8
-	case *big.Int:
-		if value.BitLen() > maxNumberBits {
-			m.failure = limitf("a number has more than %d bits", maxNumberBits)
-		}
-	}
-}
-
-func (m *meter) length(length int) {
-	if length > maxListLength {
-		m.failure = limitf("a list is longer than %d", maxListLength)
-	}
-}
-
-// whole measures a value as written out. It stops at the limit, because parts can be shared, so
-// that a value which is small in memory may be vast as text.
-func (m *meter) whole(value any) {
-	bytes := 0
-	var measure func(value any, depth int)
-	measure = func(value any, depth int) {
-		bytes += 2
-		if depth > document.MaxDepth {
-			m.failure = limitf("a value is nested deeper than %d levels", document.MaxDepth)
-		}
-		if bytes > maxValueBytes || m.failure != nil {
-			return
-		}
-		switch value := value.(type) {
-		case string:
-			bytes += len(value)
-		case []any:
-			for _, item := range value {
-				measure(item, depth+1)
-			}
-		case map[string]any:
-			for key, field := range value {
-				bytes += len(key)
-				measure(field, depth+1)
-			}
-		}
-	}
-	measure(value, 0)
-	m.charge(bytes)
-}
-
-func (m *meter) repeated(text, times any) {
-	if text, ok := text.(string); ok {
-		if times, ok := gojq.ToFloat64(times); ok && times > 0 {
-			m.charge(int(min(times*float64(len(text)), maxValueBytes+1)))
-		}
-	}
-}
-
-// indexes checks the numbers in a path, or in a list of paths.
-func (m *meter) indexes(path any) {
-	for _, step := range object.List(path) {
-		if index, ok := gojq.ToInt(step); ok {
-			m.length(index)
-			m.steps += max(0, min(index, maxListLength)) / 64
-		}
-		m.indexes(step)
+	if heavyWork.reserved -= m.reserved; m.heavy {
+		heavyWork.running--
 	}
 }

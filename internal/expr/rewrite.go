@@ -13,7 +13,7 @@ import (
 
 // rewriter walks parsed jq once, and changes it in two ways that gojq has no option for. A free
 // variable becomes a call, so that it is evaluated only if it is used. An operation that can
-// allocate much in one step gets a guard (see guards.go). On the way it notes what the jq uses.
+// take much time or memory in one step gets a guard (see guards.go). On the way it notes what the jq uses.
 type rewriter struct {
 	library *Library
 	place   document.Place

@@ -37,6 +37,17 @@ func pipe(first *gojq.Query, rest ...*gojq.Query) *gojq.Query {
 	return &gojq.Query{Left: first, Op: gojq.OpPipe, Right: pipe(rest[0], rest[1:]...)}
 }
 
+// comma is "a, b, …", and nil for no queries.
+func comma(queries ...*gojq.Query) (joined *gojq.Query) {
+	for _, q := range queries {
+		if joined != nil {
+			q = &gojq.Query{Left: joined, Op: gojq.OpComma, Right: q}
+		}
+		joined = q
+	}
+	return joined
+}
+
 // bind is "source as $variable | body".
 func bind(source *gojq.Query, variable string, body *gojq.Query) *gojq.Query {
 	return &gojq.Query{Left: source, Op: gojq.OpPipe, Patterns: []*gojq.Pattern{{Name: variable}}, Right: body}

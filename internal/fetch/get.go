@@ -103,8 +103,14 @@ func Decode(body []byte) (*plan.Document, error) {
 	switch {
 	case err != nil || strings.HasPrefix(strings.TrimSpace(file.Text), "<"):
 	case json.Valid([]byte(file.Text)) && !nestsTooDeep(file.Text):
+		if err := document.CheckFootprint(document.JSONFootprint(file.Text)); err != nil {
+			return nil, fmt.Errorf("the answer %w", err)
+		}
 		value = object.Decode(file.Text)
 	default:
+		if err := document.CheckFootprint(document.YAMLFootprint(file.Text)); err != nil {
+			return nil, fmt.Errorf("the answer %w", err)
+		}
 		value, _ = file.Value() // The parser's message would quote the answer.
 	}
 	switch value.(type) {

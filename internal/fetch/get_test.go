@@ -50,3 +50,11 @@ func TestOnlyAWholeDocumentIsAnAnswer(t *testing.T) {
 		}
 	}
 }
+
+func TestADenseAnswerIsRefusedBeforeItIsParsed(t *testing.T) {
+	for _, body := range []string{"[" + strings.Repeat("{},", MaxBody/3-1) + "0]", strings.Repeat("- 0\n", MaxBody/4)} {
+		if _, err := Decode([]byte(body)); err == nil || !strings.Contains(err.Error(), "limit") {
+			t.Errorf("%.20q gives %v", body, err)
+		}
+	}
+}

@@ -124,6 +124,9 @@ func loadFile(name, actual string) *File {
 
 // Parse compiles the documents of one file.
 func Parse(text *document.File, readInclude func(name string) (*document.File, error)) *File {
+	if err := document.CheckFootprint(document.YAMLFootprint(text.Text)); err != nil {
+		return &File{Path: text.Name, Problems: []*document.Error{text.Start().Errorf("the file %v", err)}}
+	}
 	documents, problems := text.Documents()
 	file := &File{Path: text.Name, Problems: problems, Blank: true}
 	for _, node := range document.Unlist(documents) {
