@@ -35,6 +35,8 @@ var costs = map[string]cost{
 	},
 	"/":       func(m *meter, _ any, args []any) { splitting(m, args[0], args[1:]) },
 	"compare": comparison,
+	// A list as an index is searched for in the list that it indexes.
+	"key": func(m *meter, input any, _ []any) { m.foresee(len(object.List(input)) * maxListLength / 8) },
 
 	"split/1": splitting,
 	"join/1":  func(m *meter, input any, args []any) { m.repeated(args[0], len(object.List(input))) },

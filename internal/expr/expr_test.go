@@ -142,6 +142,7 @@ func TestRewritingKeepsTheMeaning(t *testing.T) {
 		`(.list, .map) == (.list, [1]), .list < [2], .n >= .big, "a,b" / (",", ""), path(.list[] | select(. != .))`,
 		`.name | [match("w", "b"; "g", "i").string], test(["W", "i"]), [scan("e", "b")], split("e"; null), gsub("w", "e"; "1", "2"; "g", "i")`,
 		`.list | indices(1, [null, 2]), contains([1], [3]), (sort, unique | min), sort_by(., 1), IN(.[], [1]), flatten(0, 1)`, `[jn(1, 2; 3, 4)] | sort`,
+		`.list[[2], -1, .n - 2], .map[.name, "a"], (.list[.n - 3] |= 5).list, path(.list[.n:], .list[.n])`,
 		`[range(200000)] | .[] |= . + 1 | .[-1]`, `"x " * 20000 | gsub("^\\s*|\\s*$"; "") | length`,
 		`.name | tonumber? // "no"`, `-(.n + 1)`, `[paths] | length`, `.map | to_entries | map(.value += 1) | from_entries`,
 	} {
@@ -171,7 +172,8 @@ func TestSizesFromDataStopAtALimit(t *testing.T) {
 		`"x" * 1000000 | [match("x"; "g")]`, `"x" * 300000 | [scan("(x)")]`, `"x" * 1000000 | gsub(""; "")`, `"x" * 1000000 | test("(x|y){1000}z")`,
 		`"[" + "{}," * 9000000 + "0]" | fromjson`, `"[" + "0," * 9000000 + "0]" | fromyaml`, `"9" * 30000000 | tonumber`, `"9" * 30000000 | fromjson + 1`,
 		`reduce range(190) as $i ("a\n" * 1000000; [.]) | toyaml`, `[range(100000)] | contains(reverse)`, `[range(100000) | 0] | index(.[50000:] + [1])`,
-		`0 | strftime("%1000Y" * 1000000)`, `jn(.n; 1e10)`, `[range(900000)] as $list | [range(1000) | $list | reverse]`,
+		`0 | strftime("%1000Y" * 1000000)`, `jn(.n; 1e10)`, `[range(100000) | 0] | .[.[50000:] + [1]]`,
+		`[range(900000)] as $list | [range(1000) | $list | reverse]`,
 	} {
 		_, err := evaluate(t, source, &testScope{input: map[string]any{"n": 2_000_000_000}})
 		if _, isLimit := errors.AsType[*LimitError](err); !isLimit {

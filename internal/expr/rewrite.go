@@ -142,9 +142,13 @@ func (w *rewriter) queries(scope bound, queries ...*gojq.Query) {
 }
 
 func (w *rewriter) index(index *gojq.Index, scope bound) {
-	if index != nil {
-		w.text(index.Str, scope)
-		w.queries(scope, index.Start, index.End)
+	if index == nil {
+		return
+	}
+	w.text(index.Str, scope)
+	w.queries(scope, index.Start, index.End)
+	if index.Start != nil && !index.IsSlice && !isScalar(index.Start) {
+		index.Start = pipe(index.Start, guardCost("key"))
 	}
 }
 
