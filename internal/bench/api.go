@@ -23,6 +23,9 @@ const (
 	webApps     = "/apis/example.com/v1/namespaces/default/webapps"
 )
 
+// noWarnings spares the server a second parse of each write, as dynamicctl does.
+const noWarnings = "fieldValidation=Ignore"
+
 // A condition is a question about an object.
 type condition func(object gjson.Result) bool
 
@@ -65,12 +68,12 @@ func (l *lab) send(method, path, contentType, body string) gjson.Result {
 // apply applies a JSON object, given as a format and its arguments, server-side.
 func (l *lab) apply(collection, format string, args ...any) gjson.Result {
 	body := fmt.Sprintf(format, args...)
-	path := collection + "/" + gjson.Get(body, "metadata.name").Str + "?fieldManager=bench&force=true"
+	path := collection + "/" + gjson.Get(body, "metadata.name").Str + "?fieldManager=bench&force=true&" + noWarnings
 	return l.send(http.MethodPatch, path, "application/apply-patch+yaml", body)
 }
 
 func (l *lab) patch(path, format string, args ...any) {
-	l.send(http.MethodPatch, path, "application/merge-patch+json", fmt.Sprintf(format, args...))
+	l.send(http.MethodPatch, path+"?"+noWarnings, "application/merge-patch+json", fmt.Sprintf(format, args...))
 }
 
 // install applies manifests, and waits until the collection is served.

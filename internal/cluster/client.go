@@ -200,6 +200,9 @@ func (c *Client) Patch(ctx context.Context, w Write) (*object.Object, error) {
 		return nil, err
 	}
 	request.Name(w.Ref.Name).SetHeader("Content-Type", string(w.PatchType)).Param("fieldManager", w.Manager)
+	// Otherwise the server parses the body a second time, for warnings that nobody reads. An apply
+	// with an unknown field is refused either way.
+	request.Param("fieldValidation", metav1.FieldValidationIgnore)
 	if w.PatchType == types.ApplyPatchType {
 		request.Param("force", "true")
 		// The server reads an apply as YAML, which would refuse some characters and change others.
