@@ -31,12 +31,9 @@ var costs = map[string]cost{
 	"*": func(m *meter, _ any, args []any) {
 		m.repeated(args[0], args[1])
 		m.repeated(args[1], args[0])
-		comparison(m, nil, args) // Merging maps walks them likewise.
+		m.walkPair(args[0], args[1])
 	},
-	"/":       func(m *meter, _ any, args []any) { splitting(m, args[0], args[1:]) },
-	"compare": comparison,
-	// A list as an index is searched for in the list that it indexes.
-	"key": func(m *meter, input any, _ []any) { m.foresee(len(object.List(input)) * maxListLength / 8) },
+	"/": func(m *meter, _ any, args []any) { splitting(m, args[0], args[1:]) },
 
 	"split/1": splitting,
 	"join/1":  func(m *meter, input any, args []any) { m.repeated(args[0], len(object.List(input))) },
@@ -87,14 +84,6 @@ func splitting(m *meter, input any, args []any) {
 func flattening(m *meter, input any, _ []any) { m.reserve(perItem * m.whole(input).items) }
 
 func walking(m *meter, input any, _ []any) { m.walk(input) }
-
-func comparison(m *meter, _ any, args []any) {
-	if isNested(args[0]) && isNested(args[1]) {
-		m.walk(args[0])
-	}
-}
-
-func isNested(value any) bool { return len(object.List(value))+len(object.Map(value)) > 0 }
 
 func containment(m *meter, input any, args []any) {
 	if isNested(input) {

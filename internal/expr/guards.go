@@ -22,7 +22,9 @@ const (
 	walkGuard      = "__walk"    // a value that is about to be compared
 	nullGuard      = "__present" // base64 of null, which jq would take for the text "null"
 	pathsGuard     = "__paths"   // paths that are about to be assigned
-	// difference is no guard, but takes one list from another faster than gojq. It gives null for other operands.
+	keyGuard       = "__key"     // a computed index, since a list is searched for in the list that it indexes
+	// These two stand in for operators, whose operands they get. difference gives null unless both are lists.
+	order      = "__order"
 	difference = "__difference"
 )
 
@@ -57,8 +59,17 @@ func guardOptions() []gojq.CompilerOption {
 				m.path(path)
 			}
 		}),
+		define(keyGuard, 0, func(m *meter, input any, _ []any) { m.foresee(len(object.List(input)) * maxListLength / 8) }),
+		gojq.WithFunction(order, 3, 3, func(_ any, args []any) any { return compare(&args[0].(*run).meter, args[1], args[2]) }),
 		gojq.WithFunction(difference, 3, 3, func(_ any, args []any) any { return subtract(&args[0].(*run).meter, args[1], args[2]) }),
 	}
+}
+
+func compare(m *meter, left, right any) int {
+	if m.walkPair(left, right); m.failure != nil {
+		return 0
+	}
+	return gojq.Compare(left, right)
 }
 
 func subtract(m *meter, left, right any) any {
@@ -120,7 +131,8 @@ func guardOperands(left *gojq.Query, op gojq.Operator, right *gojq.Query) *gojq.
 	case op == gojq.OpSub:
 		guarded = &gojq.Query{Left: guard(difference, l, r), Op: gojq.OpAlt, Right: guarded}
 	default:
-		guarded = pipe(guardCost("compare", l, r), guarded)
+		zero := &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeNumber, Number: "0"}}
+		return &gojq.Query{Left: guard(order, left, right), Op: op, Right: zero}
 	}
 	return bind(right, "$__right", bind(left, "$__left", guarded))
 }

@@ -26,7 +26,7 @@ const (
 	// bytesPerStep makes one step that builds a large value count as many.
 	bytesPerStep = 16
 	// One step can take long, so the clock is read often, and the heap after checkPeriod.
-	stepsPerCheck = 64
+	stepsPerCheck = 128
 	checkPeriod   = 2 * time.Millisecond
 	// An evaluation is blamed for a growing heap only after heavySteps or heavyTime.
 	heavySteps = 1 << 20

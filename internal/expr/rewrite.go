@@ -148,7 +148,7 @@ func (w *rewriter) index(index *gojq.Index, scope bound) {
 	w.text(index.Str, scope)
 	w.queries(scope, index.Start, index.End)
 	if index.Start != nil && !index.IsSlice && !isScalar(index.Start) {
-		index.Start = pipe(index.Start, guardCost("key"))
+		index.Start = pipe(index.Start, guard(keyGuard))
 	}
 }
 

@@ -119,6 +119,15 @@ func (m *meter) walk(value any) (parts int) {
 	return parts
 }
 
+// walkPair is walk for two values that are about to be compared or merged, which goes no deeper than either.
+func (m *meter) walkPair(left, right any) {
+	if isNested(left) && isNested(right) {
+		m.walk(left)
+	}
+}
+
+func isNested(value any) bool { return len(object.List(value))+len(object.Map(value)) > 0 }
+
 func (m *meter) repeated(text, times any) {
 	if text, ok := text.(string); ok {
 		if times, ok := gojq.ToFloat64(times); ok && times > 0 {
