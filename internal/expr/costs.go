@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"io"
 	"regexp"
 	"regexp/syntax"
 	"strings"
@@ -31,7 +32,10 @@ var costs = map[string]cost{
 	"*": func(m *meter, _ any, args []any) {
 		m.repeated(args[0], args[1])
 		m.repeated(args[1], args[0])
-		m.walkPair(args[0], args[1])
+		// A small merge is not charged, as it is usual to repeat one for each element of a long list.
+		if bytes := m.merged(args[0], args[1], 0); bytes >= leastReserved {
+			m.reserve(bytes)
+		}
 	},
 	"/": func(m *meter, _ any, args []any) { splitting(m, args[0], args[1:]) },
 
@@ -55,7 +59,9 @@ var costs = map[string]cost{
 	},
 
 	"sort/0": walking, "unique/0": walking, "min/0": walking, "max/0": walking, "bsearch/1": walking,
-	"contains/1": containment, "inside/1": containment,
+	"contains/1": func(m *meter, input any, args []any) { m.try(func() { m.contains(input, args[0], 0) }) },
+	"inside/1":   func(m *meter, input any, args []any) { m.try(func() { m.contains(args[0], input, 0) }) },
+
 	"index/1": searching, "rindex/1": searching,
 	"indices/1": func(m *meter, input any, args []any) {
 		searching(m, input, args)
@@ -65,8 +71,6 @@ var costs = map[string]cost{
 			m.foresee(found * len(part) / 64)
 		}
 	},
-
-	"jn/2": besselOrder, "yn/2": besselOrder,
 
 	"test/1": matching("", 0), "test/2": matching("", 0),
 	"match/1": matching("", perMatch), "match/2": matching("", perMatch),
@@ -83,26 +87,34 @@ func splitting(m *meter, input any, args []any) {
 
 func flattening(m *meter, input any, _ []any) { m.reserve(perItem * m.whole(input).items) }
 
-func walking(m *meter, input any, _ []any) { m.walk(input) }
-
-func containment(m *meter, input any, args []any) {
-	if isNested(input) {
-		m.foresee(m.walk(input) * m.walk(args[0]) / 8)
-	}
-}
+func walking(m *meter, input any, _ []any) { m.walk(input, 0) }
 
 func searching(m *meter, input any, args []any) {
 	// gojq searches text that is not UTF-8 as a list of characters.
 	if text, part := object.Text(input), object.Text(args[0]); !utf8.ValidString(text) || !utf8.ValidString(part) {
 		m.reserve(perCharacter * len(text))
 		m.foresee(len(text) * len(part) / 8)
-	} else if isNested(input) {
-		m.foresee(len(object.List(input)) * m.walk(args[0]) / 8)
+	} else if list, run := object.List(input), object.List(args[0]); len(list) > 0 && len(list)*m.walk(args[0], 0) > maxSteps {
+		if run == nil {
+			run = args[:1]
+		}
+		m.try(func() {
+			for i := 0; i+len(run) <= len(list) && m.failure == nil; i++ {
+				m.compareLists(list[i:i+len(run)], run, 0)
+			}
+		})
 	}
 }
 
-func besselOrder(m *meter, _ any, args []any) {
-	if order, ok := gojq.ToFloat64(args[0]); ok {
+// indexing is the cost of a computed index. A list is searched for in the list that it indexes, which the guard cannot see.
+func indexing(m *meter, key any, _ []any) {
+	if object.List(key) != nil && m.walk(key, 0) > maxIndexParts+1 {
+		m.failure = limitf("a list that is used as an index has more than %d parts; use indices", maxIndexParts)
+	}
+}
+
+func besselOrder(m *meter, order any, _ []any) {
+	if order, ok := gojq.ToFloat64(order); ok {
 		m.foresee(int(min(max(order, -order), 8*maxSteps+8)) / 8)
 	}
 }
@@ -135,24 +147,42 @@ func matching(impliedFlags string, bytesPerMatch int) cost {
 			return // gojq reports it.
 		}
 		program, _ := syntax.Compile(parsed.Simplify()) // It has no failing case.
-		if m.foresee(len(text) * len(program.Inst) / 16); strings.Contains(flags, "g") && bytesPerMatch > 0 {
+		if len(text)*len(program.Inst) > maxSteps {
+			m.try(func() { regexp.MustCompile(pattern).FindReaderIndex(meteredText{m, strings.NewReader(text)}) })
+		}
+		if strings.Contains(flags, "g") && bytesPerMatch > 0 {
 			m.reserveMatches(text, pattern, bytesPerMatch*(1+parsed.MaxCap()))
 		}
 	}
 }
 
-// reserveMatches counts the matches one at a time, so that it can give up in between.
+// meteredText ends early when the meter fails, which is the one way to interrupt a search.
+type meteredText struct {
+	meter *meter
+	text  io.RuneReader
+}
+
+func (t meteredText) ReadRune() (character rune, size int, err error) {
+	if t.meter.Done() != nil {
+		return 0, 0, io.EOF
+	}
+	return t.text.ReadRune()
+}
+
+// reserveMatches counts the matches without keeping them.
 func (m *meter) reserveMatches(text, pattern string, bytesPerMatch int) {
 	// Each search begins with the character before, so that ^ and \b see it.
 	next, err := regexp.Compile(`(?s:.)(?:` + pattern + `)`)
 	bytes := bytesPerMatch
-	for ; err == nil && m.Done() == nil && bytes <= maxHeapGrowth; bytes += bytesPerMatch {
-		found := next.FindStringIndex(text)
-		if found == nil {
-			break
+	m.try(func() {
+		for ; err == nil && bytes <= maxHeapGrowth; bytes += bytesPerMatch {
+			found := next.FindReaderIndex(meteredText{m, strings.NewReader(text)})
+			if found == nil {
+				break
+			}
+			_, last := utf8.DecodeLastRuneInString(text[:found[1]])
+			text = text[max(last, found[1]-last):]
 		}
-		_, last := utf8.DecodeLastRuneInString(text[:found[1]])
-		text = text[max(last, found[1]-last):]
-	}
+	})
 	m.reserve(bytes)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/itchyny/gojq"
@@ -14,11 +15,12 @@ import (
 	"github.com/dynamicctl/dynamicctl/internal/testgen"
 )
 
-// testScope has the variables $x, $secret, and $broken, which cannot be evaluated.
+// testScope has the variables $x, $secret, $nested, and $broken, which cannot be evaluated.
 type testScope struct {
 	input   any
 	budget  Budget
 	derived []any
+	nested  func() (string, error)
 }
 
 var errBroken = errors.New("broken variable")
@@ -31,6 +33,9 @@ func (s *testScope) Variable(name string) (Value, error) {
 	switch name {
 	case "x":
 		return Value{Data: "ex"}, nil
+	case "nested":
+		result, err := s.nested()
+		return Value{Data: result}, err
 	case "secret":
 		return Value{Data: object.Decode(`{"metadata":{"name":"db"},"data":{"k":"hunter2-and-a-long-tail-beyond-the-preview"}}`), Secret: true, Objects: true}, nil
 	}
@@ -141,9 +146,13 @@ func TestRewritingKeepsTheMeaning(t *testing.T) {
 		`.list - [null], [3, 1, [1], 1.0, {a: 1}] - [1, {a: 1}], [] - [1], (.n, 4) - (.n, 1), .list - .n`, `.list -= [1] | .n /= (2, 3) | .name /= "e"`,
 		`(.list, .map) == (.list, [1]), .list < [2], .n >= .big, "a,b" / (",", ""), path(.list[] | select(. != .))`,
 		`.name | [match("w", "b"; "g", "i").string], test(["W", "i"]), [scan("e", "b")], split("e"; null), gsub("w", "e"; "1", "2"; "g", "i")`,
-		`.list | indices(1, [null, 2]), contains([1], [3]), (sort, unique | min), sort_by(., 1), IN(.[], [1]), flatten(0, 1)`, `[jn(1, 2; 3, 4)] | sort`,
+		`.list | indices(1, [null, 2]), contains([1], [3]), (sort, unique | min), sort_by(., 1), IN(.[], [1]), flatten(0, 1)`, `jn(1, 2; 3, 4)`,
 		`.list[[2], -1, .n - 2], .map[.name, "a"], (.list[.n - 3] |= 5).list, path(.list[.n:], .list[.n])`,
 		`[range(200000)] | .[] |= . + 1 | .[-1]`, `"x " * 20000 | gsub("^\\s*|\\s*$"; "") | length`,
+		`1 as $__run | 2 as $__left | 3 as $__0 | def __add: 4; def __sized(f): 5; .n * $__left + $__run, (.name | indices("e", $__0)?), add(1, 2)`,
+		// The worst case of each is far past a limit.
+		`[range(10000) | {name: "pod-\(.)", ports: [range(20)]}] | contains(.[:200]), index(.[4000:])`, `[range(5000)] | .[.[2000:3000]]`,
+		`"some line of a log\n" * 20000 | test("x{1000}y{1000}z{1000}[0-9]{1000}[A-Z]{1000}")`,
 		`.name | tonumber? // "no"`, `-(.n + 1)`, `[paths] | length`, `.map | to_entries | map(.value += 1) | from_entries`,
 	} {
 		query, err := gojq.Parse("[try (" + source + `) catch "error"]`)
@@ -169,17 +178,73 @@ func TestSizesFromDataStopAtALimit(t *testing.T) {
 		// One call of a built-in takes far more than its input.
 		`[[range(20000)], (range(20000) | [])] | transpose`, `[range(4000)] as $row | [$row[] | $row] | add`, `null | setpath([range(100) | 999999]; 1)`,
 		`"x" * 30000000 | . / ""`, `"x" * 30000000 | indices("x")`, `"x" * 30000000 | explode`, `"x" * 1000000 | indices("x" * 500000)`,
-		`"x" * 1000000 | [match("x"; "g")]`, `"x" * 300000 | [scan("(x)")]`, `"x" * 1000000 | gsub(""; "")`, `"x" * 1000000 | test("(x|y){1000}z")`,
+		`"x" * 1000000 | [match("x"; "g")]`, `"x" * 300000 | [scan("(x)")]`, `"x" * 1000000 | gsub(""; "")`,
 		`"[" + "{}," * 9000000 + "0]" | fromjson`, `"[" + "0," * 9000000 + "0]" | fromyaml`, `"9" * 30000000 | tonumber`, `"9" * 30000000 | fromjson + 1`,
-		`reduce range(190) as $i ("a\n" * 1000000; [.]) | toyaml`, `[range(100000)] | contains(reverse)`, `[range(100000) | 0] | index(.[50000:] + [1])`,
+		`reduce range(190) as $i ("a\n" * 1000000; [.]) | toyaml`, `reduce range(24) as $i ({}; {a: ., b: .}) | . * .`,
 		`0 | strftime("%1000Y" * 1000000)`, `jn(.n; 1e10)`, `[range(100000) | 0] | .[.[50000:] + [1]]`,
-		`[range(900000)] as $list | [range(1000) | $list | reverse]`,
+		`[range(900000)] as $list | [range(1000) | $list | reverse]`, `reduce range(1000) as $i (1; [.]) | . == .`,
 	} {
-		_, err := evaluate(t, source, &testScope{input: map[string]any{"n": 2_000_000_000}})
-		if _, isLimit := errors.AsType[*LimitError](err); !isLimit {
-			t.Errorf("%s gives %v", source, err)
-		}
+		expectLimit(t, source)
 	}
+}
+
+func expectLimit(t *testing.T, source string) {
+	t.Helper()
+	_, err := evaluate(t, source, &testScope{input: map[string]any{"n": 2_000_000_000}})
+	if _, isLimit := errors.AsType[*LimitError](err); !isLimit {
+		t.Errorf("%s gives %v", source, err)
+	}
+}
+
+func TestSlowBuiltinsStopAtTheTimeLimit(t *testing.T) {
+	var together sync.WaitGroup // Each runs until the time is over.
+	for _, source := range []string{
+		`"x" * 5000000 | test("(x|y){1000}z")`, `"x" * 300000 | gsub("x*y|x"; "")`,
+		`[range(500000)] | contains(reverse)`, `[range(500000) | 0] | index(.[250000:] + [1])`,
+		`reduce range(64) as $i (1; [., .]) | . == .`, `reduce range(64) as $i (1; [., .]) | . - .`, `reduce range(64) as $i (1; [., .]) | sort`,
+	} {
+		together.Go(func() { expectLimit(t, source) })
+	}
+	together.Wait()
+}
+
+// Each evaluation needs over half of the room, and needs it again for a variable.
+func TestLargeCallsTakeTurns(t *testing.T) {
+	const large = `("x" * 120000 | [scan("(x)")] | length)`
+	scope := func() *testScope {
+		return &testScope{nested: func() (string, error) { return evaluate(t, large, &testScope{}) }}
+	}
+	var together sync.WaitGroup
+	for range 3 {
+		together.Go(func() {
+			if got, err := evaluate(t, large+`, $nested`, scope()); got != `[120000,"[120000]"]` || err != nil {
+				t.Errorf("got %s, %v", got, err)
+			}
+		})
+	}
+	together.Wait()
+}
+
+func TestWalksAgreeWithJQ(t *testing.T) {
+	const source = `.[0] as $a | .[1] as $b | [$a < $b, $a == $b, ($a | try contains($b) catch false), ([$a, $b] | inside([$b, $a]))], .[2] - .[3]`
+	plain, err := gojq.Parse("[" + source + "]")
+	if err != nil {
+		t.Fatal(err)
+	}
+	testgen.Check(t, func(check *rapid.T) {
+		// Values are drawn from a few, so that many are alike.
+		value := rapid.SampledFrom(rapid.SliceOfN(testgen.Value(2), 3, 3).Draw(check, "values"))
+		list := rapid.OneOf(rapid.SliceOfN(value, 0, 3), rapid.SliceOfN(value, 33, 40))
+		a, b := value.Draw(check, "a"), value.Draw(check, "b")
+		input := []any{a, b, list.Draw(check, "kept"), list.Draw(check, "unwanted")}
+		want, _ := plain.Run(input).Next()
+		if got, err := evaluate(t, source, &testScope{input: input}); err != nil || got != string(object.Encode(want)) {
+			check.Fatalf("got %s, %v; want %s", got, err, object.Encode(want))
+		}
+		if got, want := new(meter).contains(a, b, 0), object.List(object.List(want)[0])[2]; got != want {
+			check.Fatalf("contains gives %v", got)
+		}
+	})
 }
 
 func TestErrorsShowNoPartOfASecret(t *testing.T) {

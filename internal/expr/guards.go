@@ -11,33 +11,40 @@ import (
 )
 
 // The guards are jq functions that pass their input through. The rewriter puts them around each
-// operation that can take much time or memory in one step.
+// operation that can take much time or memory in one step. Each name that it adds has a space, so
+// that no rule can use or hide it.
 const (
-	// runVariable holds the current run. Rules cannot name it, since their variables are rewritten.
-	runVariable    = "$__run"
-	variableLookup = "__variable"
-	sizedGuard     = "__sized"   // the size of a new value, at its top level
-	wholeGuard     = "__whole"   // the size of a value that is about to be written out
-	costGuard      = "__cost"    // what a built-in is about to take: see costs.go
-	walkGuard      = "__walk"    // a value that is about to be compared
-	nullGuard      = "__present" // base64 of null, which jq would take for the text "null"
-	pathsGuard     = "__paths"   // paths that are about to be assigned
-	keyGuard       = "__key"     // a computed index, since a list is searched for in the list that it indexes
+	// runVariable holds the current run. It is passed in as runArgument, since gojq checks such a name.
+	runVariable    = "$ run"
+	runArgument    = "$__run"
+	variableLookup = "_ variable"
+	sizedGuard     = "_ sized"   // the size of a new value, at its top level
+	wholeGuard     = "_ whole"   // the size of a value that is about to be written out
+	costGuard      = "_ cost"    // what a built-in is about to take: see costs.go
+	walkGuard      = "_ walk"    // a value that is about to be compared
+	nullGuard      = "_ present" // base64 of null, which jq would take for the text "null"
+	pathsGuard     = "_ paths"   // paths that are about to be assigned
+	keyGuard       = "_ key"     // a computed index
+	besselGuard    = "_ bessel"  // the order of jn or yn
 	// These two stand in for operators, whose operands they get. difference gives null unless both are lists.
-	order      = "__order"
-	difference = "__difference"
+	order      = "_ order"
+	difference = "_ difference"
 )
 
 // builtins has further names for the built-in functions that guards call, since a rule may define
 // functions of its own under the usual ones.
-var builtins, _ = gojq.Parse(`def __add: add; def __tostring: tostring; def __path(f): path(f);`)
+var builtins = []*gojq.FuncDef{
+	{Name: "_ add", Body: call("add")},
+	{Name: "_ tostring", Body: call("tostring")},
+	{Name: "_ path", Args: []string{"f"}, Body: call("path", call("f"))},
+}
 
 func guard(name string, args ...*gojq.Query) *gojq.Query {
 	return call(name, append([]*gojq.Query{call(runVariable)}, args...)...)
 }
 
 func guardOptions() []gojq.CompilerOption {
-	define := func(name string, arity int, check func(m *meter, input any, args []any)) gojq.CompilerOption {
+	define := func(name string, arity int, check cost) gojq.CompilerOption {
 		return gojq.WithFunction(name, arity+1, arity+1, func(input any, args []any) any {
 			check(&args[0].(*run).meter, input, args[1:])
 			return input
@@ -52,41 +59,22 @@ func guardOptions() []gojq.CompilerOption {
 		}),
 		define(sizedGuard, 0, func(m *meter, input any, _ []any) { m.sized(input) }),
 		define(wholeGuard, 0, func(m *meter, input any, _ []any) { m.whole(input) }),
-		define(walkGuard, 0, func(m *meter, input any, _ []any) { m.walk(input) }),
+		define(walkGuard, 0, walking), define(keyGuard, 0, indexing), define(besselGuard, 0, besselOrder),
 		define(costGuard, 2, func(m *meter, input any, args []any) { costs[object.Text(args[0])](m, input, object.List(args[1])) }),
 		define(pathsGuard, 1, func(m *meter, _ any, args []any) {
 			for _, path := range object.List(args[0]) {
 				m.path(path)
 			}
 		}),
-		define(keyGuard, 0, func(m *meter, input any, _ []any) { m.foresee(len(object.List(input)) * maxListLength / 8) }),
-		gojq.WithFunction(order, 3, 3, func(_ any, args []any) any { return compare(&args[0].(*run).meter, args[1], args[2]) }),
-		gojq.WithFunction(difference, 3, 3, func(_ any, args []any) any { return subtract(&args[0].(*run).meter, args[1], args[2]) }),
+		gojq.WithFunction(order, 3, 3, func(_ any, args []any) any { return args[0].(*run).compare(args[1], args[2], 0) }),
+		gojq.WithFunction(difference, 3, 3, func(_ any, args []any) any {
+			kept, isList := args[1].([]any)
+			if unwanted, isListToo := args[2].([]any); isList && isListToo {
+				return args[0].(*run).subtract(kept, unwanted)
+			}
+			return nil
+		}),
 	}
-}
-
-func compare(m *meter, left, right any) int {
-	if m.walkPair(left, right); m.failure != nil {
-		return 0
-	}
-	return gojq.Compare(left, right)
-}
-
-func subtract(m *meter, left, right any) any {
-	kept, isList := left.([]any)
-	unwanted, isListToo := right.([]any)
-	if !isList || !isListToo {
-		return nil
-	}
-	m.walk(unwanted)
-	if m.steps += len(kept); m.failure != nil {
-		return nil
-	}
-	unwanted = slices.SortedFunc(slices.Values(unwanted), gojq.Compare)
-	return slices.DeleteFunc(append([]any{}, kept...), func(item any) bool {
-		_, found := slices.BinarySearchFunc(unwanted, item, gojq.Compare)
-		return found
-	})
 }
 
 // guardCost is the guard that charges one of the costs.
@@ -103,8 +91,8 @@ func guardOperator(left *gojq.Query, op gojq.Operator, right *gojq.Query, fixedT
 	case gojq.OpSub, gojq.OpMul, gojq.OpDiv, gojq.OpEq, gojq.OpNe, gojq.OpLt, gojq.OpLe, gojq.OpGt, gojq.OpGe:
 		return guardOperands(left, op, right)
 	case gojq.OpUpdateAdd, gojq.OpUpdateSub, gojq.OpUpdateMul, gojq.OpUpdateDiv:
-		update := guardOperator(identity(), updates[op], call("$__operand"), false)
-		plain = bind(right, "$__operand", &gojq.Query{Left: left, Op: gojq.OpModify, Right: update})
+		update := guardOperator(identity(), updates[op], call("$ operand"), false)
+		plain = bind(right, "$ operand", &gojq.Query{Left: left, Op: gojq.OpModify, Right: update})
 	case gojq.OpAssign, gojq.OpModify, gojq.OpUpdateMod, gojq.OpUpdateAlt:
 	default:
 		return nil
@@ -121,7 +109,7 @@ var updates = map[gojq.Operator]gojq.Operator{
 
 // guardOperands guards an operator whose cost depends on both of its operands.
 func guardOperands(left *gojq.Query, op gojq.Operator, right *gojq.Query) *gojq.Query {
-	l, r := call("$__left"), call("$__right")
+	l, r := call("$ left"), call("$ right")
 	guarded := &gojq.Query{Left: l, Op: op, Right: r}
 	switch {
 	case op == gojq.OpMul || op == gojq.OpDiv:
@@ -134,7 +122,7 @@ func guardOperands(left *gojq.Query, op gojq.Operator, right *gojq.Query) *gojq.
 		zero := &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeNumber, Number: "0"}}
 		return &gojq.Query{Left: guard(order, left, right), Op: op, Right: zero}
 	}
-	return bind(right, "$__right", bind(left, "$__left", guarded))
+	return bind(right, "$ right", bind(left, "$ left", guarded))
 }
 
 func isScalar(q *gojq.Query) bool {
@@ -143,7 +131,7 @@ func isScalar(q *gojq.Query) bool {
 }
 
 func guardPaths(target *gojq.Query) *gojq.Query {
-	return guard(pathsGuard, collect(call("__path", target)))
+	return guard(pathsGuard, collect(call("_ path", target)))
 }
 
 // guardFunction guards a call of a built-in function, if it needs that.
@@ -160,23 +148,25 @@ func guardFunction(t *gojq.Term) {
 	case "fromjson/0":
 		around(identity(), pipe(guard(wholeGuard), guard(sizedGuard)))
 	case "add/1":
-		replace(t, func(*gojq.Query) *gojq.Query { return pipe(collect(args[0]), guardCost("add/0"), call("__add")) })
+		replace(t, func(*gojq.Query) *gojq.Query { return pipe(collect(args[0]), guardCost("add/0"), call("_ add")) })
 	case "INDEX/1", "INDEX/2":
 		// gojq's own copies the whole map for each row.
 		rows := &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeIdentity, SuffixList: []*gojq.Suffix{{Iter: true}}}}
 		if len(args) == 2 {
 			rows = args[0]
 		}
-		key := pipe(args[len(args)-1], guard(wholeGuard), call("__tostring"))
+		key := pipe(args[len(args)-1], guard(wholeGuard), call("_ tostring"))
 		row := &gojq.Object{KeyVals: []*gojq.ObjectKeyVal{{KeyQuery: key, Val: identity()}}}
 		replace(t, func(*gojq.Query) *gojq.Query {
-			return pipe(collect(comma(mapOf(&gojq.Object{}), pipe(rows, mapOf(row)))), call("__add"))
+			return pipe(collect(comma(mapOf(&gojq.Object{}), pipe(rows, mapOf(row)))), call("_ add"))
 		})
 	case "sort_by/1", "group_by/1", "unique_by/1", "min_by/1", "max_by/1", "IN/1", "IN/2":
 		args[0] = pipe(args[0], guard(walkGuard))
 	case "gsub/2", "gsub/3", "sub/2", "sub/3":
 		args[1] = pipe(args[1], guard(sizedGuard))
 		around(identity(), guard(sizedGuard))
+	case "jn/2", "yn/2":
+		args[0] = pipe(args[0], guard(besselGuard))
 	case "setpath/2":
 		args[0] = pipe(args[0], guard(pathsGuard, collect(identity())))
 	case "pick/1":
@@ -193,7 +183,7 @@ func guardArguments(t *gojq.Term, name string, args []*gojq.Query) {
 	for i, arg := range args {
 		// The replacement in sub and gsub is evaluated for each match.
 		if i != 1 || !strings.Contains(name, "sub/") {
-			args[i] = call("$__" + strconv.Itoa(i))
+			args[i] = call("$ " + strconv.Itoa(i))
 			sources, variables = append(sources, arg), append(variables, args[i])
 		}
 	}

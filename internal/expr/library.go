@@ -167,11 +167,11 @@ func parse(source string, place document.Place) (*gojq.Query, *document.Error) {
 var undefinedFunction = regexp.MustCompile(`^function not defined: (.+)/\d+$`)
 
 func compile(query *gojq.Query, definitions []*definition, place document.Place) (*gojq.Code, *document.Error) {
-	whole := &gojq.Query{FuncDefs: slices.Clip(builtins.FuncDefs), Term: group(query)}
+	whole := &gojq.Query{FuncDefs: slices.Clip(builtins), Term: group(query)}
 	for _, def := range definitions {
 		whole.FuncDefs = append(whole.FuncDefs, def.rewritten)
 	}
-	code, err := gojq.Compile(whole, compilerOptions...)
+	code, err := gojq.Compile(bind(call(runArgument), runVariable, whole), compilerOptions...)
 	if err == nil {
 		return code, nil
 	}

@@ -8,6 +8,8 @@ import (
 	"runtime/metrics"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // Limits on one evaluation. gojq has none of its own, and sizes may come from a parent's data.
@@ -18,6 +20,7 @@ const (
 	maxValueBytes = 32 << 20
 	maxListLength = 1_000_000
 	maxNumberBits = 4096
+	maxIndexParts = 1000
 	// maxSource is low because the parser and the compiler recurse once for each operator of a chain.
 	maxSource = 256 << 10
 
@@ -44,9 +47,11 @@ var heavyWork struct {
 	sync.Mutex
 	running  int
 	baseline uint64
-	// reserved is what the built-ins that are under way may be taking, which the heap does not show yet.
-	reserved int
 }
+
+// room is the memory for built-ins that are under way, which the heap does not show yet. An
+// evaluation never waits for it while it holds some, so none can wait for ever.
+var room = semaphore.NewWeighted(maxHeapGrowth)
 
 // LimitError says that an evaluation went past a limit.
 type LimitError struct{ limit string }
@@ -67,8 +72,11 @@ type meter struct {
 	context.Context // The meter is a context, and embeds the empty one.
 
 	steps     int
+	visits    int
 	nextCheck int
 	started   time.Time
+	// trial is when the trial under way began, if there is one.
+	trial time.Time
 	// heap is the least that was live, and heapDue is when to look again.
 	heap     uint64
 	heapDue  time.Duration
@@ -102,7 +110,7 @@ func (m *meter) check() {
 		m.started, m.heap, m.heapDue = time.Now(), math.MaxUint64, checkPeriod
 	}
 	elapsed := time.Since(m.started)
-	if m.steps > maxSteps || elapsed > maxTime {
+	if m.steps > maxSteps || elapsed > maxTime || !m.trial.IsZero() && elapsed+time.Since(m.trial) > maxTime {
 		m.failure = errTime
 	} else if elapsed > m.heapDue || m.steps > heavySteps && !m.heavy {
 		m.heapDue = elapsed + checkPeriod
@@ -125,17 +133,34 @@ func (m *meter) foresee(steps int) {
 	}
 }
 
-// reserve is told the memory that a built-in is about to take. That of the one before is then in the heap.
+// try does a built-in's work in a way that can be interrupted. The time counts twice, as the built-in is still to come.
+func (m *meter) try(work func()) {
+	m.trial = time.Now()
+	work()
+	m.trial = time.Time{}
+}
+
+// reserve is told the memory that a built-in is about to take, and waits until other evaluations
+// leave that much. What the built-in before it took is then in the heap.
 func (m *meter) reserve(bytes int) {
-	if m.steps += min(bytes, maxHeapGrowth) / bytesPerStep; bytes < leastReserved {
+	if m.steps += min(bytes, maxHeapGrowth) / bytesPerStep; bytes > maxHeapGrowth {
+		m.failure = errMemory
+	}
+	if bytes < leastReserved || m.failure != nil {
 		return
 	}
-	heavyWork.Lock()
-	defer heavyWork.Unlock()
-	if total := heavyWork.reserved - m.reserved + bytes; total > maxHeapGrowth {
-		m.failure = errMemory
-	} else {
-		heavyWork.reserved, m.reserved = total, bytes
+	m.release()
+	began := time.Now()
+	_ = room.Acquire(m.Context, int64(bytes)) // That context never ends.
+	if m.reserved = bytes; !m.started.IsZero() {
+		m.started = m.started.Add(time.Since(began))
+	}
+}
+
+func (m *meter) release() {
+	if m.reserved > 0 {
+		room.Release(int64(m.reserved))
+		m.reserved = 0
 	}
 }
 
@@ -156,12 +181,9 @@ func (m *meter) finish() {
 	if m.failure != nil && (m.heavy || m.heapDue > heavyTime) {
 		runtime.GC() // What it built would count as live, and so raise the next baseline.
 	}
-	if !m.heavy && m.reserved == 0 {
-		return
-	}
-	heavyWork.Lock()
-	defer heavyWork.Unlock()
-	if heavyWork.reserved -= m.reserved; m.heavy {
+	if m.release(); m.heavy {
+		heavyWork.Lock()
+		defer heavyWork.Unlock()
 		heavyWork.running--
 	}
 }

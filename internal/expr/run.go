@@ -70,10 +70,11 @@ type run struct {
 }
 
 var compilerOptions = slices.Concat(functionOptions(), guardOptions(), []gojq.CompilerOption{
-	gojq.WithVariables([]string{runVariable}),
+	gojq.WithVariables([]string{runArgument}),
 	gojq.WithFunction(variableLookup, 3, 3, func(_ any, args []any) any {
 		// The arguments are the rewriter's own.
 		r, name, identityOnly := args[0].(*run), args[1].(string), args[2].(bool)
+		r.release() // The variable's own evaluation may wait for memory.
 		value, err := r.scope.Variable(name)
 		if err != nil {
 			r.failure = err

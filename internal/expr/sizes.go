@@ -96,38 +96,6 @@ func (m *meter) depth(depth int) {
 	}
 }
 
-// walk counts the parts of a value that is about to be compared, however often each is shared.
-// Unlike whole it allows any size, for as long as there is time.
-func (m *meter) walk(value any) (parts int) {
-	var visit func(value any)
-	visit = func(value any) {
-		if parts++; parts%bytesPerStep == 0 {
-			m.Done()
-		}
-		for _, item := range object.List(value) {
-			if visit(item); m.failure != nil {
-				return
-			}
-		}
-		for _, field := range object.Map(value) {
-			if visit(field); m.failure != nil {
-				return
-			}
-		}
-	}
-	visit(value)
-	return parts
-}
-
-// walkPair is walk for two values that are about to be compared or merged, which goes no deeper than either.
-func (m *meter) walkPair(left, right any) {
-	if isNested(left) && isNested(right) {
-		m.walk(left)
-	}
-}
-
-func isNested(value any) bool { return len(object.List(value))+len(object.Map(value)) > 0 }
-
 func (m *meter) repeated(text, times any) {
 	if text, ok := text.(string); ok {
 		if times, ok := gojq.ToFloat64(times); ok && times > 0 {
