@@ -178,7 +178,7 @@ func TestSweepLeavesAlone(t *testing.T) {
 			e.gone("App/a", remoteChild)
 			backup.SetResourceVersion("")
 			entries := backup.GetManagedFields()
-			entries[0].Time = new(metav1.NewTime(time.Now().Add(-time.Hour)))
+			entries[0].Time = new(metav1.NewTime(time.Now().Add(-10 * time.Second)))
 			if backup.SetManagedFields(nil); keepManagedFields {
 				backup.SetManagedFields(entries)
 			}

@@ -239,9 +239,10 @@ func (o *Object) ManagedBy(manager string, status bool) bool {
 // from a backup has no managed fields, or has ones that are older than itself.
 func (o *Object) AppliedBy(manager string) bool {
 	// The server notes the time of a creating apply before admission, and that of the creation after it.
-	const longestRequest = time.Minute
+	// Too little allowance leaves a child behind, and too much deletes a restored one.
+	const admission = 5 * time.Second
 	created := gjson.Get(o.metadata, "creationTimestamp").Time()
-	return o.ManagedBy(manager, false) && created.Sub(time.Unix(int64(o.fieldSet(manager, false).applied), 0)) <= longestRequest
+	return o.ManagedBy(manager, false) && created.Sub(time.Unix(int64(o.fieldSet(manager, false).applied), 0)) <= admission
 }
 
 func (o *Object) fieldSet(manager string, status bool) fieldSet {
