@@ -1,9 +1,6 @@
 package expr
 
 import (
-	"io"
-	"regexp"
-	"regexp/syntax"
 	"strings"
 	"unicode/utf8"
 
@@ -58,7 +55,8 @@ var costs = map[string]cost{
 		m.reserve(16 * longest * len(object.List(input)))
 	},
 
-	"sort/0": walking, "unique/0": walking, "min/0": walking, "max/0": walking, "bsearch/1": walking,
+	"sort/0": walking, "unique/0": walking, "min/0": walking, "max/0": walking,
+	"bsearch/1":  func(m *meter, _ any, args []any) { m.walk(args[0], 0) },
 	"contains/1": func(m *meter, input any, args []any) { m.try(func() { m.contains(input, args[0], 0) }) },
 	"inside/1":   func(m *meter, input any, args []any) { m.try(func() { m.contains(args[0], input, 0) }) },
 
@@ -117,72 +115,4 @@ func besselOrder(m *meter, order any, _ []any) {
 	if order, ok := gojq.ToFloat64(order); ok {
 		m.foresee(int(min(max(order, -order), 8*maxSteps+8)) / 8)
 	}
-}
-
-// matching is the cost of a function whose args are a regular expression and, perhaps, flags.
-func matching(impliedFlags string, bytesPerMatch int) cost {
-	return func(m *meter, input any, args []any) {
-		if pair := object.List(args[0]); len(pair) > 0 {
-			args = pair
-		}
-		text, pattern, flags := object.Text(input), object.Text(args[0]), impliedFlags
-		if len(args) > 1 {
-			flags += object.Text(args[1])
-		}
-		// Most are too small to be worth a closer look.
-		if (len(text)+1)*len(pattern) < 1<<16 && len(text) < 1<<13 {
-			return
-		}
-		if len(pattern) > maxSource {
-			m.failure = limitf("a regular expression is longer than %d KiB", maxSource>>10)
-			return
-		}
-		for flag, mode := range map[string]string{"i": "(?i)", "m": "(?s)"} {
-			if strings.Contains(flags, flag) {
-				pattern = mode + pattern
-			}
-		}
-		parsed, err := syntax.Parse(pattern, syntax.Perl)
-		if err != nil {
-			return // gojq reports it.
-		}
-		program, _ := syntax.Compile(parsed.Simplify()) // It has no failing case.
-		if len(text)*len(program.Inst) > maxSteps {
-			m.try(func() { regexp.MustCompile(pattern).FindReaderIndex(meteredText{m, strings.NewReader(text)}) })
-		}
-		if strings.Contains(flags, "g") && bytesPerMatch > 0 {
-			m.reserveMatches(text, pattern, bytesPerMatch*(1+parsed.MaxCap()))
-		}
-	}
-}
-
-// meteredText ends early when the meter fails, which is the one way to interrupt a search.
-type meteredText struct {
-	meter *meter
-	text  io.RuneReader
-}
-
-func (t meteredText) ReadRune() (character rune, size int, err error) {
-	if t.meter.Done() != nil {
-		return 0, 0, io.EOF
-	}
-	return t.text.ReadRune()
-}
-
-// reserveMatches counts the matches without keeping them.
-func (m *meter) reserveMatches(text, pattern string, bytesPerMatch int) {
-	// Each search begins with the character before, so that ^ and \b see it.
-	next, err := regexp.Compile(`(?s:.)(?:` + pattern + `)`)
-	bytes := bytesPerMatch
-	m.try(func() {
-		for ; err == nil && bytes <= maxHeapGrowth; bytes += bytesPerMatch {
-			found := next.FindReaderIndex(meteredText{m, strings.NewReader(text)})
-			if found == nil {
-				break
-			}
-			_, last := utf8.DecodeLastRuneInString(text[:found[1]])
-			text = text[max(last, found[1]-last):]
-		}
-	})
-	m.reserve(bytes)
 }

@@ -2,10 +2,13 @@ package expr
 
 import (
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/itchyny/gojq"
 	"pgregory.net/rapid"
@@ -153,6 +156,9 @@ func TestRewritingKeepsTheMeaning(t *testing.T) {
 		// The worst case of each is far past a limit.
 		`[range(10000) | {name: "pod-\(.)", ports: [range(20)]}] | contains(.[:200]), index(.[4000:])`, `[range(5000)] | .[.[2000:3000]]`,
 		`"some line of a log\n" * 20000 | test("x{1000}y{1000}z{1000}[0-9]{1000}[A-Z]{1000}")`,
+		`reduce range(250) as $i ("some line of a file\n" * 50000; gsub("@VAR\($i)@"; "v")) | length`,
+		`[range(30000)] as $sorted | [$sorted[] as $x | $sorted | bsearch($x)] | add`,
+		`[range(50000)] as $all | [range(2000) | $all[:40] - $all] | add`,
 		`.name | tonumber? // "no"`, `-(.n + 1)`, `[paths] | length`, `.map | to_entries | map(.value += 1) | from_entries`,
 	} {
 		query, err := gojq.Parse("[try (" + source + `) catch "error"]`)
@@ -179,6 +185,7 @@ func TestSizesFromDataStopAtALimit(t *testing.T) {
 		`[[range(20000)], (range(20000) | [])] | transpose`, `[range(4000)] as $row | [$row[] | $row] | add`, `null | setpath([range(100) | 999999]; 1)`,
 		`"x" * 30000000 | . / ""`, `"x" * 30000000 | indices("x")`, `"x" * 30000000 | explode`, `"x" * 1000000 | indices("x" * 500000)`,
 		`"x" * 1000000 | [match("x"; "g")]`, `"x" * 300000 | [scan("(x)")]`, `"x" * 1000000 | gsub(""; "")`,
+		`"x" * 1000000 | [match("\\Qx"; "g")]`, `"x" * 1000000 | [match("[xy]\\Q"; "g")]`,
 		`"[" + "{}," * 9000000 + "0]" | fromjson`, `"[" + "0," * 9000000 + "0]" | fromyaml`, `"9" * 30000000 | tonumber`, `"9" * 30000000 | fromjson + 1`,
 		`reduce range(190) as $i ("a\n" * 1000000; [.]) | toyaml`, `reduce range(24) as $i ({}; {a: ., b: .}) | . * .`,
 		`0 | strftime("%1000Y" * 1000000)`, `jn(.n; 1e10)`, `[range(100000) | 0] | .[.[50000:] + [1]]`,
@@ -225,6 +232,35 @@ func TestLargeCallsTakeTurns(t *testing.T) {
 	together.Wait()
 }
 
+func TestWaitingForRoomTakesNoneOfAParentsTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		holder, budget := &meter{Context: t.Context(), budget: new(Budget)}, new(Budget)
+		holder.reserve(maxHeapGrowth)
+		time.AfterFunc(2*maxTime, holder.release)
+
+		expression, variable := &meter{budget: budget}, &meter{Context: t.Context(), budget: budget}
+		expression.check()
+		variable.reserve(leastReserved)
+		variable.release()
+		if expression.check(); expression.failure != nil || budget.waited != 2*maxTime {
+			t.Errorf("after a wait of %v: %v", budget.waited, expression.failure)
+		}
+	})
+}
+
+func TestMatchesAreCountedWithoutFallingShort(t *testing.T) {
+	testgen.Check(t, func(t *rapid.T) {
+		text := rapid.StringOfN(rapid.RuneFrom([]rune("aé \n")), 0, 30, -1).Draw(t, "text")
+		pattern := rapid.SampledFrom([]string{``, `a`, `aé?`, `a*`, `\b`, `\Ba`, `^\s*|\s*$`, `(?m)^.`, `[aé]+`, `.\Qa`}).Draw(t, "pattern")
+		compiled := regexp.MustCompile(pattern)
+		s := &search{meter: &meter{budget: new(Budget)}, pattern: pattern, size: rapid.SampledFrom([]int{1, maxSteps}).Draw(t, "size")}
+		s.prefix, _ = compiled.LiteralPrefix()
+		if got, want := s.count(text, 1000), len(compiled.FindAllString(text, -1)); got < want || got > 2*want {
+			t.Fatalf("counted %d of %d", got, want)
+		}
+	})
+}
+
 func TestWalksAgreeWithJQ(t *testing.T) {
 	const source = `.[0] as $a | .[1] as $b | [$a < $b, $a == $b, ($a | try contains($b) catch false), ([$a, $b] | inside([$b, $a]))], .[2] - .[3]`
 	plain, err := gojq.Parse("[" + source + "]")
@@ -241,7 +277,7 @@ func TestWalksAgreeWithJQ(t *testing.T) {
 		if got, err := evaluate(t, source, &testScope{input: input}); err != nil || got != string(object.Encode(want)) {
 			check.Fatalf("got %s, %v; want %s", got, err, object.Encode(want))
 		}
-		if got, want := new(meter).contains(a, b, 0), object.List(object.List(want)[0])[2]; got != want {
+		if got, want := (&meter{budget: new(Budget)}).contains(a, b, 0), object.List(object.List(want)[0])[2]; got != want {
 			check.Fatalf("contains gives %v", got)
 		}
 	})

@@ -14,7 +14,7 @@ import (
 
 // Limits on one evaluation. gojq has none of its own, and sizes may come from a parent's data.
 const (
-	maxSteps      = 100_000_000
+	maxSteps      = 200_000_000
 	maxTime       = 10 * time.Second
 	maxHeapGrowth = 192 << 20
 	maxValueBytes = 32 << 20
@@ -39,7 +39,14 @@ const (
 )
 
 // Budget adds up the work done for one parent, so that many expressions cannot do what one may not.
-type Budget struct{ steps int }
+type Budget struct {
+	steps int
+	// waited is the time spent waiting for room.
+	waited time.Duration
+}
+
+// now is the parent's own clock. It stands still during a wait, also for an expression whose variable is waiting.
+func (b *Budget) now() time.Time { return time.Now().Add(-b.waited) }
 
 // heavyWork is shared by the heavy evaluations under way. They measure the heap's growth from one
 // baseline, so that many parents cannot together take the memory that one may not.
@@ -71,6 +78,7 @@ var (
 type meter struct {
 	context.Context // The meter is a context, and embeds the empty one.
 
+	budget    *Budget
 	steps     int
 	visits    int
 	nextCheck int
@@ -107,9 +115,9 @@ func (m *meter) Err() error { return m.failure }
 func (m *meter) check() {
 	m.nextCheck = m.steps + stepsPerCheck
 	if m.started.IsZero() {
-		m.started, m.heap, m.heapDue = time.Now(), math.MaxUint64, checkPeriod
+		m.started, m.heap, m.heapDue = m.budget.now(), math.MaxUint64, checkPeriod
 	}
-	elapsed := time.Since(m.started)
+	elapsed := m.budget.now().Sub(m.started)
 	if m.steps > maxSteps || elapsed > maxTime || !m.trial.IsZero() && elapsed+time.Since(m.trial) > maxTime {
 		m.failure = errTime
 	} else if elapsed > m.heapDue || m.steps > heavySteps && !m.heavy {
@@ -152,9 +160,8 @@ func (m *meter) reserve(bytes int) {
 	m.release()
 	began := time.Now()
 	_ = room.Acquire(m.Context, int64(bytes)) // That context never ends.
-	if m.reserved = bytes; !m.started.IsZero() {
-		m.started = m.started.Add(time.Since(began))
-	}
+	m.reserved = bytes
+	m.budget.waited += time.Since(began)
 }
 
 func (m *meter) release() {

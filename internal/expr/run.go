@@ -120,7 +120,7 @@ func (e *Expression) run(scope Scope, portable bool) (outputs []any, secret bool
 	if budget.steps > maxBudget {
 		return nil, false, &Error{Position: e.Place.Position, Cause: limitf("this parent's expressions take more than %d million steps", maxBudget/1_000_000)}
 	}
-	r := &run{meter: meter{Context: context.Background(), nextCheck: stepsPerCheck}, scope: scope, secret: input.Secret}
+	r := &run{meter: meter{Context: context.Background(), budget: budget, nextCheck: stepsPerCheck}, scope: scope, secret: input.Secret}
 	defer func() {
 		budget.steps += r.steps
 		e.age(r.steps)

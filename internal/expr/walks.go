@@ -3,6 +3,7 @@ package expr
 import (
 	"cmp"
 	"maps"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -72,21 +73,25 @@ func (m *meter) compareLists(left, right []any, depth int) int {
 	return cmp.Compare(len(left), len(right))
 }
 
-// subtract is "kept - unwanted", without the square of their lengths.
+// subtract is "kept - unwanted". It sorts the latter once plain searching has cost as much as that will.
 func (m *meter) subtract(kept, unwanted []any) []any {
-	order := func(a, b any) int { return m.compare(a, b, 1) }
-	isUnwanted := func(item any) bool {
-		return slices.ContainsFunc(unwanted, func(other any) bool { return order(item, other) == 0 })
+	untilSorting := len(unwanted) * bits.Len(uint(len(unwanted)))
+	order := func(a, b any) int {
+		untilSorting--
+		return m.compare(a, b, 1)
 	}
-	if worthSorting := 32; min(len(kept), len(unwanted)) > worthSorting {
-		sorted := slices.SortedFunc(slices.Values(unwanted), order)
-		isUnwanted = func(item any) bool {
-			_, found := slices.BinarySearchFunc(sorted, item, order)
-			return found
-		}
-	}
+	var sorted []any
 	m.visits += len(kept)
-	return slices.DeleteFunc(append([]any{}, kept...), isUnwanted)
+	return slices.DeleteFunc(append([]any{}, kept...), func(item any) bool {
+		if untilSorting >= 0 {
+			return slices.ContainsFunc(unwanted, func(other any) bool { return order(item, other) == 0 })
+		}
+		if sorted == nil {
+			sorted = slices.SortedFunc(slices.Values(unwanted), order)
+		}
+		_, found := slices.BinarySearchFunc(sorted, item, order)
+		return found
+	})
 }
 
 // contains is jq's function of that name.
