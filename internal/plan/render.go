@@ -169,7 +169,8 @@ func (r renderer) renderItem(whenPerItem bool) *Hold {
 		rendered.problem.Retry = true
 	}
 	if rendered.problem.Retry {
-		return rendered.problem
+		// The entry fails too, in the child's words, so that this counts as one problem.
+		return r.planner.holdOn(ref, rendered.problem)
 	}
 	return nil
 }
