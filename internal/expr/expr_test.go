@@ -215,16 +215,16 @@ func TestSlowBuiltinsStopAtTheTimeLimit(t *testing.T) {
 	together.Wait()
 }
 
-// Each evaluation needs over half of the room, and needs it again for a variable.
+// Each evaluation asks for over half of the room, and asks again for a variable.
 func TestLargeCallsTakeTurns(t *testing.T) {
-	const large = `("x" * 120000 | [scan("(x)")] | length)`
+	const large = `(0 | strftime("%%" * 60000) | [range(length)] | length)`
 	scope := func() *testScope {
 		return &testScope{nested: func() (string, error) { return evaluate(t, large, &testScope{}) }}
 	}
 	var together sync.WaitGroup
 	for range 3 {
 		together.Go(func() {
-			if got, err := evaluate(t, large+`, $nested`, scope()); got != `[120000,"[120000]"]` || err != nil {
+			if got, err := evaluate(t, large+`, $nested`, scope()); got != `[60000,"[60000]"]` || err != nil {
 				t.Errorf("got %s, %v", got, err)
 			}
 		})
